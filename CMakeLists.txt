@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(laggard VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LAGGARD_TESTS "Build the tests" OFF)
+option(LAGGARD_BENCHMARKS "Build the benchmarks" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The build tree is laid out like an installation, so the command finds its libraries the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+if(LAGGARD_TESTS)
+  enable_testing()
+endif()
+
+foreach(part base model record preload pipeline monitor import reduce diagnose analysis report masking dlio run cli mpi)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt)
+    add_subdirectory(src/${part})
+  endif()
+endforeach()
+if(EXISTS ${PROJECT_SOURCE_DIR}/python/CMakeLists.txt)
+  add_subdirectory(python)
+endif()
+
+if(LAGGARD_TESTS)
+  laggard_add_subdirectories(tests)
+endif()
+if(LAGGARD_BENCHMARKS)
+  laggard_add_subdirectories(bench)
+endif()

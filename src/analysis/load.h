@@ -1,0 +1,63 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "import/format.h"
+#include "model/capture.h"
+
+namespace laggard {
+
+struct LoadOptions {
+  /// 0 means one a usable core.
+  unsigned threads = 0;
+  GroupLabelling labelling;
+  /// Told the share of the input read so far, by one thread at a time.
+  std::function<void(double)> progress;
+};
+
+/// Files that are read together, by one thread: usually one rank's.
+struct Source {
+  struct Part {
+    InputFile file;
+    /// An index into all_formats().
+    std::size_t format = 0;
+  };
+
+  std::vector<Part> parts;
+  std::string join_key;
+
+  std::uint64_t size() const;
+};
+
+struct Inventory {
+  /// In order of path.
+  std::vector<Source> sources;
+  std::vector<Warning> warnings;
+  /// Files of no known format.
+  std::vector<std::string> passed_over;
+};
+
+/// Finds and recognises the files under `paths`.
+Inventory find_sources(const std::vector<std::filesystem::path>& paths, unsigned threads = 0);
+
+/// Imports one source, and hands each rank's events to `consume`. The result holds everything but ranks.
+Capture import_source(const Source& source, const std::function<void(RankEvents&&)>& consume,
+                      const ReadProgress& progress = {});
+
+/// Imports and reduces one source: the unit of parallel work.
+Capture reduce_source(const Source& source, const LoadOptions& options, const ReadProgress& progress = {});
+
+/// Joins the results of reduce_source(), given in the inventory's order: numbers the ranks, drops duplicates
+/// and notes missing ones. Throws Error if nothing is usable.
+Capture assemble(std::vector<Capture> parts, const Inventory& inventory);
+
+/// All of the above, on several threads.
+Capture load(const std::vector<std::filesystem::path>& paths, const LoadOptions& options = {});
+
+/// Reads a rank's events again, for detailed views.
+RankEvents reload_events(const RankInfo& rank);
+
+}  // namespace laggard

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "model/analysis.h"
+
+namespace laggard {
+
+/// Matches collectives, aligns clocks, finds the causes of lost time and prices them.
+Analysis diagnose(Capture capture);
+
+}  // namespace laggard

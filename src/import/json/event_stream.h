@@ -1,0 +1,56 @@
+#pragma once
+
+#include <simdjson.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/byte_source.h"
+
+namespace laggard {
+
+/// The most that one event, or the metadata around the events, may take after inflating.
+inline constexpr std::size_t kLargestEvent = 64 << 20;
+
+/// Receives the parts of a Chrome trace: an object with a `traceEvents` array, or a bare array.
+class EventHandler {
+ public:
+  virtual ~EventHandler() = default;
+
+  /// Reads one event. May throw simdjson_error, but only before it has kept anything of the event: the stream
+  /// then offers a repaired copy, or counts the event as lost. Strings may hold any bytes, so read them with
+  /// raw_string() and unescape().
+  virtual void event(simdjson::ondemand::object event) = 0;
+  /// A top-level member other than the events, as JSON text that may be malformed.
+  virtual void metadata(std::string_view /*key*/, std::string_view /*json*/) {}
+};
+
+struct StreamOutcome {
+  bool found_events = false;
+  /// True when the text ends before the document does.
+  bool cut_off = false;
+  std::int64_t events = 0;
+  /// Events that were not valid JSON: read after mending their strings, or given up.
+  std::int64_t repaired = 0;
+  std::int64_t lost = 0;
+};
+
+/// Streams a trace of any size through windows of about `window` bytes. Throws Error past kLargestEvent.
+StreamOutcome stream_events(ByteSource& source, EventHandler& handler, std::size_t window = 256 << 10);
+
+/// Warnings for what `outcome` and `source` say went wrong; none for a clean file.
+std::vector<std::string> describe_damage(const StreamOutcome& outcome, const ByteSource& source);
+
+/// A scalar's text as it stands in the file: a number's exact digits, or a string without its quotes.
+inline std::string_view raw_string(simdjson::ondemand::value value) {
+  std::string_view token = value.raw_json_token();
+  while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
+  if (token.size() >= 2 && token.front() == '"') return token.substr(1, token.size() - 2);
+  return token;
+}
+
+/// Resolves JSON escapes, keeping a backslash that starts none.
+std::string unescape(std::string_view raw);
+
+}  // namespace laggard

@@ -1,0 +1,1 @@
+laggard_library(model laggard_base)

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/interval.h"
+
+namespace laggard {
+
+enum class Cause : std::uint8_t { input, compute, checkpoint, host, communication, hang };
+enum class Confidence : std::uint8_t { low, medium, high };
+
+/// Who is at fault.
+enum class Scope : std::uint8_t {
+  ranks,           ///< One rank or several.
+  host,            ///< Every rank of one host.
+  pipeline_stage,  ///< Every rank of one stage of a pipeline-parallel model.
+  all_ranks,       ///< All suffer alike.
+  rotating,        ///< A different rank each step.
+};
+
+std::string_view to_string(Cause cause);
+std::string_view to_string(Confidence confidence);
+std::string_view to_string(Scope scope);
+
+struct StepRange {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+};
+
+/// A stretch of the run in which a finding held.
+struct Episode {
+  std::optional<StepRange> steps;
+  /// Since the Unix epoch, on the lowest rank's clock.
+  std::optional<Interval> time;
+};
+
+struct Finding {
+  Cause cause = Cause::compute;
+  Scope scope = Scope::ranks;
+  /// Sorted. Empty when all ranks suffer alike or the slow one changes.
+  std::vector<int> ranks;
+  /// The stage of the data pipeline or of the model; empty if unknown.
+  std::string stage;
+  /// For communication, the parallel mode (the label of the groups that cost most); empty if unknown.
+  std::string mode;
+  /// The share of the run's time that fixing this alone would give back; empty if the input cannot tell.
+  std::optional<double> lost_fraction;
+  /// True when no fix is likely to give all of that back.
+  bool upper_bound = false;
+  Confidence confidence = Confidence::medium;
+  std::vector<Episode> episodes;
+  /// Set when the fault returns every so many steps.
+  std::optional<std::int64_t> period_steps;
+  /// Set when the fault grows or fades steadily: nanoseconds more with each step.
+  std::optional<double> drift_per_step;
+
+  /// A clause with no cost and no full stop: "Rank 2 (node1) starves for data".
+  std::string headline;
+  /// Whole sentences, with plain numbers.
+  std::vector<std::string> evidence;
+  std::string advice;
+  /// A finer cause, for programs, where other layers show one: "slow_storage", "decoding", "slow_device".
+  std::string reason;
+};
+
+}  // namespace laggard

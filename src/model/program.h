@@ -1,0 +1,7 @@
+#pragma once
+
+namespace laggard {
+
+struct Program {};
+
+}  // namespace laggard

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+
+namespace laggard {
+
+/// A process group, as one of its members sees it.
+struct Group {
+  /// The same on every member. Disjoint groups may share a name if they list their ranks.
+  std::string name;
+  /// The job's own description ("tp", "DATA_PARALLEL_GROUP", "mesh_dp"); empty if it gave none.
+  std::string label;
+  /// Sorted. Empty when unknown, and may be left empty when `everyone` is set.
+  std::vector<int> ranks;
+  bool everyone = false;
+};
+
+/// How a rank's record ends. Only always-on recordings can tell.
+struct Ending {
+  enum class State : std::uint8_t { finished, failed, vanished, running };
+
+  State state = State::finished;
+  /// The last sign of life.
+  Nanos last_seen = 0;
+  /// What the rank was doing then ("backward", "all_reduce"), and since when.
+  std::string phase;
+  Nanos phase_start = 0;
+  bool in_collective = false;
+  /// The signal or exception, if known.
+  std::string detail;
+};
+
+/// Who a rank is.
+struct RankInfo {
+  /// From the input's metadata. If empty, the file's name decides; in a finished Capture it is always set.
+  std::optional<int> rank;
+  std::optional<int> world_size;
+  /// Set where the input states it; otherwise diagnosis infers it from groups and point-to-point traffic.
+  std::optional<int> pipeline_stage;
+  std::string host;
+  std::string device_name;
+  std::vector<Group> groups;
+  /// The files that the rank was read from, and their format. Set by the loader.
+  std::vector<std::string> files;
+  std::string format;
+  /// False when times do not count from the Unix epoch.
+  bool wall_clock = true;
+  /// True when all ranks' times are on one clock already.
+  bool shared_clock = false;
+  /// True when the input samples ranks by design, so that absent ones deserve no warning.
+  bool sampled = false;
+  /// True when the input cannot show collectives (training logs), so that compute includes waiting for peers.
+  bool waits_hidden = false;
+  std::optional<Ending> ending;
+};
+
+}  // namespace laggard

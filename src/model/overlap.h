@@ -1,26 +1,58 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "base/time.h"
+#include "base/interval.h"
 
 namespace laggard {
 
-/// One rank's communication in one parallel mode, clipped to one step.
+/// The mode of communication whose group is unknown or has no label.
+inline constexpr std::string_view kUnlabelledMode = "unlabelled";
+
+/// One rank's communication in one parallel mode, clipped to one step. Both times are interval unions.
 struct ModeOverlap {
+  /// A group label ("dp", "tp"), or kUnlabelledMode.
   std::string mode;
-  /// An index into RankSummary::steps.
+  /// An index into RankSummary::steps; -1 for the whole capture.
   int step = 0;
   Nanos total = 0;
+  /// The part of `total` that no compute covers.
   Nanos exposed = 0;
+
+  Nanos overlapped() const { return total - exposed; }
 };
 
 struct OverlapSummary {
+  /// By mode, then by step. A step in which a mode is silent has no entry.
   std::vector<ModeOverlap> modes;
+  /// One a mode, most exposed first: the sums over complete steps or, with no steps, the whole capture.
+  std::vector<ModeOverlap> totals;
+  /// What `totals` covers: the number of steps, their length, and the compute in them.
+  int steps = 0;
+  Nanos elapsed = 0;
+  Nanos compute = 0;
 };
 
 /// How the user says which group serves which parallel mode.
-struct GroupLabelling {};
+struct GroupLabelling {
+  /// Gives `label` to the group with this name, description or ranks.
+  struct Rule {
+    std::string label;
+    std::string group;
+    /// Sorted; empty unless the rule lists ranks.
+    std::vector<int> ranks;
+  };
+  /// One dimension of the grid of ranks.
+  struct Axis {
+    std::string label;
+    int size = 1;
+  };
+
+  std::vector<Rule> rules;
+  /// Neighbouring ranks differ along the first axis.
+  std::vector<Axis> layout;
+};
 
 }  // namespace laggard

@@ -1,0 +1,196 @@
+"""`laggard.analyze()`: the analysis of the `laggard` command, as typed objects and as a notebook view."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+Cause = Literal["input", "compute", "communication", "checkpoint", "host", "hang"]
+Confidence = Literal["high", "medium", "low"]
+
+_SCHEMA = 1
+_Record = TypeVar("_Record")
+
+
+class AnalysisError(RuntimeError):
+    """The input could not be analysed. The message names the file and the cause."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    """When a finding held: in step numbers, in Unix seconds, or both."""
+
+    first_step: int | None = None
+    last_step: int | None = None
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One cause of lost time. `ranks` is empty when all ranks suffer alike or the slow one changes."""
+
+    cause: Cause
+    ranks: tuple[int, ...] = ()
+    stage: str | None = None
+    lost_fraction: float | None = None
+    confidence: Confidence
+    headline: str = ""
+    evidence: str = ""
+    advice: str = ""
+    episodes: tuple[Episode, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    """Lengths of interval unions over one rank's device events."""
+
+    span_ns: int
+    busy_ns: int
+    idle_ns: int
+    compute_ns: int
+    communication_ns: int
+    memory_ns: int
+    exposed_communication_ns: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rank:
+    rank: int
+    host: str | None = None
+    steps: int | None = None
+    clock_offset_ns: int | None = None
+    device: Device | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Io:
+    """Traced POSIX and STDIO calls, and the bytes that they returned."""
+
+    calls: int
+    bytes_read: int | None = None
+    bytes_written: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputWarning:
+    """Something that could not be read."""
+
+    file: str | None = None
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """What the input cannot tell is None. As the last value of a notebook cell, it shows the report."""
+
+    findings: tuple[Finding, ...]
+    minor: tuple[Finding, ...]
+    ranks: tuple[Rank, ...]
+    io: Io | None
+    warnings: tuple[InputWarning, ...]
+    verdict: str = field(repr=False)
+    """The text that `laggard analyze` prints."""
+    summary: Mapping[str, Any] = field(repr=False)
+    """All of summary.json."""
+    html: str = field(repr=False)
+    """All of report.html."""
+
+    def __str__(self) -> str:
+        return self.verdict
+
+    def _repr_html_(self) -> str:
+        # The sandbox gives the page an origin of its own, away from the notebook's scripts and styles.
+        return (
+            '<iframe title="Laggard report" sandbox="allow-scripts allow-downloads" '
+            'style="width:100%;height:820px;border:0" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
+def analyze(
+    path: str | os.PathLike[str],
+    *more: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    groups: Iterable[str] = (),
+    layout: str | None = None,
+) -> Analysis:
+    """Analyses whatever is under the paths. The options are those of `laggard analyze`.
+
+    Nothing stays on disk unless `output` names a folder for the report. Raises AnalysisError.
+    """
+    options = [f"--groups={group}" for group in ([groups] if isinstance(groups, str) else groups)]
+    if layout is not None:
+        options.append(f"--layout={layout}")
+    if threads is not None:
+        options.append(f"--threads={threads}")
+    with tempfile.TemporaryDirectory(prefix="laggard-") as scratch:
+        folder = Path(scratch if output is None else output).absolute()
+        verdict = _run("analyze", f"--output={folder}", *options, "--", *map(os.fspath, (path, *more)))
+        if output is None:
+            verdict = "\n".join(line for line in verdict.splitlines() if str(folder) not in line)
+        return _read_report(folder, verdict.rstrip())
+
+
+def _executable() -> str:
+    package = Path(__file__).parent
+    # In a wheel, then in a build tree.
+    for candidate in (package / "bin" / "laggard", package.parent.parent / "bin" / "laggard"):
+        if candidate.is_file():
+            return str(candidate)
+    if found := shutil.which("laggard"):
+        return found
+    raise AnalysisError("the laggard command is neither in the Python package nor on PATH")
+
+
+def _run(*arguments: str) -> str:
+    done = subprocess.run(
+        [_executable(), *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode != 0:
+        raise AnalysisError(done.stderr.strip() or f"laggard ended with status {done.returncode}")
+    return done.stdout
+
+
+def _record(kind: type[_Record], members: Mapping[str, Any], **converted: Any) -> _Record:
+    """Passes over members that `kind` lacks, which a later version of the command may add."""
+    known = {item.name for item in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in members.items() if name in known} | converted)
+
+
+def _finding(members: Mapping[str, Any]) -> Finding:
+    episodes = tuple(_record(Episode, episode) for episode in members.get("episodes", ()))
+    return _record(Finding, members, ranks=tuple(members.get("ranks", ())), episodes=episodes)
+
+
+def _rank(members: Mapping[str, Any]) -> Rank:
+    return _record(Rank, members, device=_record(Device, members["device"]) if "device" in members else None)
+
+
+def _read_report(folder: Path, verdict: str) -> Analysis:
+    summary = json.loads((folder / "summary.json").read_bytes())
+    if summary["schema"] > _SCHEMA:
+        raise AnalysisError(f"the laggard command writes schema {summary['schema']}: update this package")
+    return Analysis(
+        findings=tuple(map(_finding, summary.get("findings", ()))),
+        minor=tuple(map(_finding, summary.get("minor", ()))),
+        ranks=tuple(map(_rank, summary.get("ranks", ()))),
+        io=_record(Io, summary["io"]) if "io" in summary else None,
+        warnings=tuple(_record(InputWarning, warning) for warning in summary.get("warnings", ())),
+        verdict=verdict,
+        summary=summary,
+        html=(folder / "report.html").read_text(encoding="utf-8"),
+    )

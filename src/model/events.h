@@ -84,6 +84,14 @@ std::string_view to_string(Operation operation);
 /// Finds the operation in any vendor's spelling: "ncclDevKernel_AllReduce_Sum", "hcom_allGather__2_0_1".
 Operation classify_operation(std::string_view name);
 
+inline bool is_point_to_point(Operation operation) {
+  return operation >= Operation::send;
+}
+/// True when no member can finish before all have arrived.
+inline bool synchronises(Operation operation) {
+  return operation <= Operation::all_to_all || operation == Operation::barrier;
+}
+
 inline constexpr int kNoGroup = -1;
 inline constexpr int kNoPeer = -1;
 

@@ -11,7 +11,8 @@ namespace laggard {
 
 /// A process group, as one of its members sees it.
 struct Group {
-  /// The same on every member. Disjoint groups may share a name if they list their ranks.
+  /// The same on every member. Disjoint groups may share a name if they list their ranks. Empty for
+  /// collectives that are known to share a group, but not which.
   std::string name;
   /// The job's own description ("tp", "DATA_PARALLEL_GROUP", "mesh_dp"); empty if it gave none.
   std::string label;

@@ -130,6 +130,8 @@ struct RankSummary {
   std::optional<DeviceSummary> device;
   /// False when nothing marks the wait for data, so that `input` is unknown, not 0.
   bool input_marked = false;
+  /// True when the input marks no steps, so that they were counted from optimizer updates.
+  bool steps_derived = false;
   bool unmodelled_device = false;
   bool cut_off = false;
 

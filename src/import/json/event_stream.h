@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/byte_source.h"
 
@@ -22,7 +23,7 @@ class EventHandler {
   /// then offers a repaired copy, or counts the event as lost. Strings may hold any bytes, so read them with
   /// raw_string() and unescape().
   virtual void event(simdjson::ondemand::object event) = 0;
-  /// A top-level member other than the events, as JSON text that may be malformed.
+  /// A top-level member other than the events, mended into valid JSON.
   virtual void metadata(std::string_view /*key*/, std::string_view /*json*/) {}
 };
 

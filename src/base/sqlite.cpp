@@ -1,0 +1,114 @@
+#include "base/sqlite.h"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include "base/error.h"
+
+namespace laggard {
+namespace {
+
+std::string file_uri(const std::filesystem::path& path) {
+  std::string uri = "file://";
+  for (const char c : std::filesystem::absolute(path).string()) {
+    uri += c == '%' || c == '?' || c == '#' ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
+  }
+  return uri;
+}
+
+bool has_live_journal(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::exists(path.string() + "-shm", error) ||
+         std::filesystem::exists(path.string() + "-journal", error);
+}
+
+}  // namespace
+
+Statement::Statement(sqlite3_stmt* handle) : handle_(handle, sqlite3_finalize) {}
+
+bool Statement::next() {
+  const int status = sqlite3_step(handle());
+  if (status != SQLITE_ROW && status != SQLITE_DONE) throw Error(sqlite3_errmsg(sqlite3_db_handle(handle())));
+  return status == SQLITE_ROW;
+}
+
+bool Statement::is_null(int column) const {
+  return sqlite3_column_type(handle(), column) == SQLITE_NULL;
+}
+std::int64_t Statement::integer(int column) const {
+  return sqlite3_column_int64(handle(), column);
+}
+double Statement::real(int column) const {
+  return sqlite3_column_double(handle(), column);
+}
+
+std::string_view Statement::text(int column) const {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(handle(), column));
+  return bytes == nullptr ? "" : std::string_view(bytes, sqlite3_column_bytes(handle(), column));
+}
+
+void Statement::reset() {
+  sqlite3_reset(handle());
+}
+void Statement::set_integer(int index, std::int64_t value) {
+  sqlite3_bind_int64(handle(), index, value);
+}
+void Statement::set(int index, double value) {
+  sqlite3_bind_double(handle(), index, value);
+}
+void Statement::set(int index, std::nullopt_t) {
+  sqlite3_bind_null(handle(), index);
+}
+
+void Statement::set(int index, std::string_view value) {
+  // A null pointer would bind NULL, not an empty text.
+  sqlite3_bind_text64(handle(), index, value.empty() ? "" : value.data(), value.size(), SQLITE_TRANSIENT,
+                      SQLITE_UTF8);
+}
+
+Database::Database(const std::string& name, int flags) : handle_(nullptr, sqlite3_close_v2) {
+  sqlite3* opened = nullptr;
+  const int status =
+      sqlite3_open_v2(name.c_str(), &opened, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
+  handle_.reset(opened);
+  if (status != SQLITE_OK) throw Error(sqlite3_errstr(status));
+  sqlite3_busy_timeout(opened, 5000);
+}
+
+Database Database::open_read_only(const std::filesystem::path& path) {
+  // Only an immutable file is read without creating -wal and -shm files; one that has a writer must be
+  // locked.
+  return {file_uri(path) + (has_live_journal(path) ? "" : "?immutable=1"), SQLITE_OPEN_READONLY};
+}
+
+Database Database::open(const std::filesystem::path& path) {
+  return {path == ":memory:" ? path.string() : file_uri(path), SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE};
+}
+
+void Database::execute(const std::string& sql) {
+  if (sqlite3_exec(handle(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
+    throw Error(sqlite3_errmsg(handle()));
+}
+
+Statement Database::prepare(std::string_view sql) {
+  sqlite3_stmt* statement = nullptr;
+  if (sqlite3_prepare_v2(handle(), sql.data(), static_cast<int>(sql.size()), &statement, nullptr) !=
+      SQLITE_OK) {
+    throw Error(sqlite3_errmsg(handle()));
+  }
+  return Statement(statement);
+}
+
+bool Database::has_table(std::string_view table) {
+  return prepare("SELECT 1 FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE")
+      .bind(table)
+      .next();
+}
+
+bool Database::has_column(std::string_view table, std::string_view column) {
+  return prepare("SELECT 1 FROM pragma_table_info(?) WHERE name = ? COLLATE NOCASE")
+      .bind(table, column)
+      .next();
+}
+
+}  // namespace laggard

@@ -1,0 +1,152 @@
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+
+namespace laggard {
+namespace {
+
+/// The length of the UTF-8 character that `bytes` starts with; 0 if it is invalid.
+std::size_t character_length(std::string_view bytes) {
+  const auto at = [&](std::size_t i) { return static_cast<unsigned char>(bytes[i]); };
+  const unsigned lead = at(0);
+  if (lead < 0x80) return 1;
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  if (bytes.size() < length) return 0;
+  // The second byte's range excludes overlong forms, surrogates and code points past U+10FFFF.
+  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  if (at(1) < low || at(1) > high) return 0;
+  for (std::size_t i = 2; i < length; ++i) {
+    if ((at(i) & 0xC0) != 0x80) return 0;
+  }
+  return length;
+}
+
+unsigned code_point(std::string_view character) {
+  unsigned code = static_cast<unsigned char>(character[0]);
+  if (character.size() > 1) code &= 0x7FU >> character.size();
+  for (const char c : character.substr(1)) code = code << 6 | (c & 0x3F);
+  return code;
+}
+
+std::string with_two_or_three_digits(double value, std::string_view unit) {
+  return fmt::format("{:.{}f}{}", value, std::abs(value) < 9.95 ? 1 : 0, unit);
+}
+
+}  // namespace
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kBlanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;
+       text.remove_prefix(end + 1)) {
+    parts.push_back(text.substr(0, end));
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string valid_utf8(std::string_view bytes) {
+  std::string text;
+  text.reserve(bytes.size());
+  while (!bytes.empty()) {
+    const std::size_t length = character_length(bytes);
+    text += length == 0 ? "\xEF\xBF\xBD" : bytes.substr(0, length);
+    bytes.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return text;
+}
+
+std::string printable(std::string_view bytes) {
+  const std::string valid = valid_utf8(bytes);
+  std::string text;
+  for (std::string_view rest = valid; !rest.empty();) {
+    const std::string_view character = rest.substr(0, character_length(rest));
+    const unsigned code = code_point(character);
+    if (code < 0x20 || (code >= 0x7F && code < 0xA0)) {
+      text += fmt::format("\\x{:02x}", code);
+    } else if ((code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069)) {
+      text += fmt::format("\\u{:04x}", code);
+    } else {
+      text += character;
+    }
+    rest.remove_prefix(character.size());
+  }
+  return text;
+}
+
+std::string abbreviate(std::string_view text, std::size_t limit) {
+  if (text.size() <= limit) return std::string(text);
+  std::size_t end = limit > 3 ? limit - 3 : 0;
+  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
+  return std::string(text.substr(0, end)) + "...";
+}
+
+std::string format_duration(double nanoseconds) {
+  const double size = std::abs(nanoseconds);
+  if (size == 0) return "0 ms";
+  if (size < 999.5) return fmt::format("{:.0f} ns", nanoseconds);
+  if (size < 999.5e3) return with_two_or_three_digits(nanoseconds / 1e3, " us");
+  if (size < 999.5e6) return with_two_or_three_digits(nanoseconds / 1e6, " ms");
+  if (size < 9.995e9) return fmt::format("{:.2f} s", nanoseconds / 1e9);
+  if (size < 120e9) return fmt::format("{:.1f} s", nanoseconds / 1e9);
+  if (size < 7200e9) return with_two_or_three_digits(nanoseconds / 60e9, " min");
+  return with_two_or_three_digits(nanoseconds / 3600e9, " h");
+}
+
+std::string format_bytes(double bytes) {
+  if (std::abs(bytes) < 1024) return fmt::format("{:.0f} B", bytes);
+  constexpr std::array kUnits{" KiB", " MiB", " GiB", " TiB", " PiB"};
+  std::size_t unit = 0;
+  for (bytes /= 1024; std::abs(bytes) >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
+  return with_two_or_three_digits(bytes, kUnits[unit]);
+}
+
+std::string format_percent(double fraction) {
+  return with_two_or_three_digits(fraction * 100, "%");
+}
+
+std::string count_of(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_ranks(std::span<const int> ranks) {
+  constexpr int kMostRuns = 6;
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  std::size_t first = 0;
+  for (int runs = 0; first < ranks.size() && runs < kMostRuns; ++runs) {
+    std::size_t last = first;
+    while (last + 1 < ranks.size() && ranks[last + 1] - 1 == ranks[last]) ++last;
+    if (last == first + 1) last = first;  // "6, 7" reads better than "6-7"
+    text += fmt::format("{}{}", first == 0 ? "" : ", ", ranks[first]);
+    if (last > first) text += fmt::format("-{}", ranks[last]);
+    first = last + 1;
+  }
+  if (first < ranks.size()) text += fmt::format(" and {} more", ranks.size() - first);
+  return text;
+}
+
+std::string capitalised(std::string text) {
+  if (!text.empty() && text[0] >= 'a' && text[0] <= 'z') text[0] = static_cast<char>(text[0] - 'a' + 'A');
+  return text;
+}
+
+}  // namespace laggard

@@ -1,0 +1,2 @@
+laggard_add_subdirectories(. PARTS importers)
+laggard_library(import ${importers})

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "import/format.h"
+
+namespace laggard {
+
+/// Every input format. A file goes to the first that claims it.
+const std::vector<Format>& all_formats();
+
+}  // namespace laggard

@@ -1,0 +1,1 @@
+laggard_library(import_common laggard_model simdjson::simdjson)

@@ -1,0 +1,2 @@
+add_subdirectory(collect)
+laggard_library(monitor laggard_monitor_collect)

@@ -33,6 +33,8 @@ struct Source {
 };
 
 struct Inventory {
+  /// The paths that were searched.
+  std::vector<std::string> inputs;
   /// In order of path.
   std::vector<Source> sources;
   std::vector<Warning> warnings;
@@ -52,10 +54,13 @@ Capture reduce_source(const Source& source, const LoadOptions& options, const Re
 
 /// Joins the results of reduce_source(), given in the inventory's order: numbers the ranks, drops duplicates
 /// and notes missing ones. Throws Error if nothing is usable.
-Capture assemble(std::vector<Capture> parts, const Inventory& inventory);
+Capture assemble(std::vector<Capture> parts, const Inventory& inventory, const LoadOptions& options = {});
 
 /// All of the above, on several threads.
 Capture load(const std::vector<std::filesystem::path>& paths, const LoadOptions& options = {});
+
+/// Those of `files` that are recognised, as one source.
+Source source_of(const std::vector<std::string>& files);
 
 /// Reads a rank's events again, for detailed views.
 RankEvents reload_events(const RankInfo& rank);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/load.h"
 #include "cli/command.h"
 #include "model/analysis.h"
 
@@ -14,6 +15,7 @@ struct AnalyzeRequest {
   std::string output = "laggard-report";
   bool json = false;
   std::int64_t threads = 0;
+  bool all_rows = false;
   /// The values of --groups and --layout.
   std::vector<std::string> groups;
   std::string layout;
@@ -21,6 +23,9 @@ struct AnalyzeRequest {
 
 /// The options of `analyze`, bound to `request`.
 std::vector<Command::Option> analyze_options(AnalyzeRequest& request);
+
+/// Throws Error on a malformed option.
+LoadOptions load_options(const AnalyzeRequest& request);
 
 /// Loads and diagnoses, with a progress bar if standard error is a terminal. Throws Error.
 Analysis analyze(const AnalyzeRequest& request);

@@ -39,6 +39,8 @@ struct Match {
   /// A range of Matching::members.
   std::uint32_t first_member = 0;
   std::uint32_t member_count = 0;
+  /// An index into Matching::groups.
+  std::uint32_t group = 0;
   /// The group's size, which counts members that were not captured.
   std::uint32_t group_size = 0;
   /// False when the members were paired by order alone and their times do not confirm it.
@@ -54,7 +56,16 @@ struct Match {
 
 inline constexpr std::uint32_t kUnmatched = UINT32_MAX;
 
+/// A process group or a pair of ranks, as the trace names it or as it was inferred.
+struct MatchedGroup {
+  std::string name;
+  std::string label;
+  /// The members that were captured, as sorted rank numbers.
+  std::vector<int> ranks;
+};
+
 struct Matching {
+  std::vector<MatchedGroup> groups;
   std::vector<Match> matches;
   std::vector<Member> members;
   /// For each rank and each of its collectives, an index into `matches`, or kUnmatched.

@@ -17,6 +17,8 @@ struct Warning {
 
 /// All that was read, reduced.
 struct Capture {
+  /// The paths as the user gave them.
+  std::vector<std::string> inputs;
   /// In order of rank, each rank once.
   std::vector<RankSummary> ranks;
   std::vector<Series> series;

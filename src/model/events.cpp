@@ -50,6 +50,16 @@ SpanKind classify_annotation(std::string_view name) {
   return SpanKind::annotation;
 }
 
+std::string_view to_string(SpanKind kind) {
+  constexpr std::array kNames{"annotation", "operator", "compute",     "optimizer", "input",     "checkpoint",
+                              "pause",      "launch",   "device_sync", "wait",      "background"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view to_string(DeviceKind kind) {
+  return std::array{"compute", "communication", "memory"}.at(static_cast<std::size_t>(kind));
+}
+
 std::string_view to_string(Operation operation) {
   constexpr std::array kNames{"unknown",   "all_reduce", "all_gather",  "reduce_scatter", "all_to_all",
                               "broadcast", "reduce",     "gather",      "scatter",        "barrier",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,8 @@ enum class SpanKind : std::uint8_t {
   background,   ///< Work beside the training loop (a loader worker's fetch): totalled, never on its path.
 };
 
+std::string_view to_string(SpanKind kind);
+
 /// The meaning of a name that a user chose: "save_checkpoint", "data_loading", "forward".
 SpanKind classify_annotation(std::string_view name);
 
@@ -50,6 +53,8 @@ struct SpanArgument {
 };
 
 enum class DeviceKind : std::uint8_t { compute, communication, memory };
+
+std::string_view to_string(DeviceKind kind);
 
 struct DeviceEvent {
   Nanos start = 0;
@@ -136,6 +141,8 @@ struct RankEvents {
   /// Display names. An index beyond these lists is an unnamed thread or stream.
   std::vector<std::string> threads;
   std::vector<std::string> streams;
+  /// The thread of the training loop. If empty, it is the one that updates the optimizer, or else any thread.
+  std::optional<std::uint16_t> main_thread;
 
   std::vector<Step> steps;
   std::vector<HostSpan> spans;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "base/interval.h"
 
@@ -14,6 +15,10 @@ struct Period {
   /// Counts from 1 within its kind.
   int number = 1;
   Interval span;
+  /// Samples a second of each of its batches, where those are not steps (an evaluation's).
+  std::vector<float> batch_rates = {};
+  /// The size of a checkpoint; -1 if unknown.
+  std::int64_t bytes = -1;
 };
 
 }  // namespace laggard

@@ -54,10 +54,15 @@ struct DeviceBlock {
 /// A rank's dependencies, in the host's order: what replay runs. It grows with steps and collectives, not
 /// with events. A capture without steps is one step.
 struct Program {
-  Nanos start = 0;
+  /// From the first step's start to the last one's end, on the host.
+  Interval span;
+  /// When the device finished the work launched before that.
+  Nanos device_start = 0;
   std::vector<Block> blocks;
   /// One for each block, or none if the rank has no device.
   std::vector<DeviceBlock> device;
+  /// With a device, each step's own work: the host's time, and as `compute` the device's.
+  std::vector<Work> step_work;
 };
 
 }  // namespace laggard

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/time.h"
+#include "model/ending.h"
 
 namespace laggard {
 
@@ -19,21 +18,6 @@ struct Group {
   /// Sorted. Empty when unknown, and may be left empty when `everyone` is set.
   std::vector<int> ranks;
   bool everyone = false;
-};
-
-/// How a rank's record ends. Only always-on recordings can tell.
-struct Ending {
-  enum class State : std::uint8_t { finished, failed, vanished, running };
-
-  State state = State::finished;
-  /// The last sign of life.
-  Nanos last_seen = 0;
-  /// What the rank was doing then ("backward", "all_reduce"), and since when.
-  std::string phase;
-  Nanos phase_start = 0;
-  bool in_collective = false;
-  /// The signal or exception, if known.
-  std::string detail;
 };
 
 /// Who a rank is.

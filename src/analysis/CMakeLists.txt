@@ -1,0 +1,1 @@
+laggard_library(analysis laggard_import laggard_reduce laggard_diagnose)

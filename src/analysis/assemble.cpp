@@ -1,0 +1,158 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+#include <tuple>
+#include <utility>
+
+#include "analysis/load.h"
+#include "analysis/number_ranks.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace laggard {
+namespace {
+
+template <typename T>
+void move_onto(std::vector<T>& from, std::vector<T>& to) {
+  std::ranges::move(from, std::back_inserter(to));
+}
+
+/// Orders records of one rank by how much diagnosis can learn from them; of equals, the later is better.
+auto fullness(const RankSummary& rank) {
+  const auto complete = std::ranges::count(rank.steps, true, &StepSummary::complete);
+  return std::tuple(!rank.collectives.empty(), complete, !rank.cut_off, rank.total.has_value(),
+                    rank.program.span.start);
+}
+
+/// A profiler's schedule writes one file for each of its cycles.
+bool are_profiler_cycles(std::span<RankSummary> records) {
+  std::ranges::stable_sort(records, {}, [](const RankSummary& rank) { return rank.program.span.start; });
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (records[i].info.format != "kineto" || records[i].steps.empty() || records[i].steps_derived)
+      return false;
+    if (i > 0 && records[i].steps.front().number <= records[i - 1].steps.back().number) return false;
+    if (i > 0 && records[i].program.span.start < records[i - 1].program.span.end) return false;
+  }
+  return true;
+}
+
+std::optional<RankSummary> join_cycles(std::span<const RankSummary> records, const LoadOptions& options) {
+  std::vector<std::string> files;
+  for (const RankSummary& record : records) files.push_back(record.info.files.front());
+  Capture joined = reduce_source(source_of(files), options);
+  if (joined.ranks.size() != 1 || joined.ranks.front().info.files.size() != files.size()) return std::nullopt;
+  joined.ranks.front().info.rank = records.front().info.rank;
+  return std::move(joined.ranks.front());
+}
+
+RankSummary merge_records(std::span<RankSummary> records, const LoadOptions& options,
+                          std::vector<Warning>& warnings) {
+  if (records.size() == 1) return std::move(records.front());
+  if (are_profiler_cycles(records)) {
+    if (auto joined = join_cycles(records, options)) return std::move(*joined);
+  }
+  // Of two copies, the one with the shorter name is the original.
+  std::ranges::stable_sort(records, {},
+                           [](const RankSummary& rank) { return rank.info.files.front().size(); });
+  std::ranges::stable_sort(records, std::greater(), fullness);
+  RankSummary kept = std::move(records.front());
+  for (RankSummary& other : records.subspan(1)) {
+    if (other.info.format == kept.info.format && (other.total || other.io)) {
+      warnings.push_back(
+          {other.info.files.front(), fmt::format("left out: it is a second record of rank {}, beside {}",
+                                                 kept.rank(), kept.info.files.front())});
+      continue;
+    }
+    if (kept.total && other.total && !kept.collectives.empty() && !other.collectives.empty()) {
+      warnings.push_back(
+          {other.info.files.front(),
+           fmt::format("its steps are left out: rank {} has more in {}; analyse it on its own to see them",
+                       kept.rank(), kept.info.files.front())});
+    }
+    if (kept.info.host.empty()) kept.info.host = other.info.host;
+    if (kept.periods.empty()) kept.periods = std::move(other.periods);
+    if (!kept.io) kept.io = std::move(other.io);
+  }
+  return kept;
+}
+
+/// A smaller job recorded into the folder of a larger one leaves the latter's upper ranks behind.
+void drop_earlier_runs(Capture& capture) {
+  Nanos latest_start = 0;
+  for (const RankSummary& rank : capture.ranks) {
+    if (rank.info.ending && !rank.collectives.empty())
+      latest_start = std::max(latest_start, rank.info.ending->first_seen);
+  }
+  std::erase_if(capture.ranks, [&](const RankSummary& rank) {
+    const bool stale =
+        rank.info.ending && !rank.collectives.empty() && rank.info.ending->last_seen < latest_start;
+    if (stale) {
+      capture.warnings.push_back(
+          {rank.info.files.front(),
+           fmt::format("left out: rank {} ended before other ranks began, so it is from an earlier run",
+                       rank.rank())});
+    }
+    return stale;
+  });
+}
+
+void note_missing_ranks(Capture& capture) {
+  int world = 0;
+  for (const RankSummary& rank : capture.ranks) {
+    if (rank.info.sampled) return;
+    world = std::max(world, rank.info.world_size.value_or(0));
+    if (capture.ranks.size() > 1 && !rank.collectives.empty()) world = std::max(world, rank.rank() + 1);
+  }
+  std::vector<int> missing;
+  for (int rank = 0; rank < world; ++rank) {
+    if (capture.find_rank(rank) == nullptr) missing.push_back(rank);
+  }
+  if (missing.empty()) return;
+  const bool one = missing.size() == 1;
+  capture.warnings.push_back(
+      {"", fmt::format("{} of {} {} missing; if {} slow, the others' wait looks like communication",
+                       format_ranks(missing), world, one ? "is" : "are", one ? "it is" : "they are")});
+}
+
+std::string explain_nothing_usable(const Capture& capture, const Inventory& inventory) {
+  constexpr std::size_t kMostListed = 10;
+  std::vector<std::string> reasons;
+  for (const Warning& warning : capture.warnings) reasons.push_back(warning.file + ": " + warning.message);
+  for (const std::string& file : inventory.passed_over)
+    reasons.push_back(file + ": is in no format that laggard reads");
+  std::string message = fmt::format("nothing usable in {}", fmt::join(inventory.inputs, ", "));
+  if (reasons.empty())
+    message += inventory.sources.empty() ? ": there are no files" : ": the files hold no events";
+  for (std::size_t i = 0; i < std::min(reasons.size(), kMostListed); ++i)
+    message += "\n  " + printable(reasons[i]);
+  if (reasons.size() > kMostListed) message += fmt::format("\n  and {} more", reasons.size() - kMostListed);
+  return message;
+}
+
+}  // namespace
+
+Capture assemble(std::vector<Capture> parts, const Inventory& inventory, const LoadOptions& options) {
+  Capture capture{.inputs = inventory.inputs, .warnings = inventory.warnings};
+  for (Capture& part : parts) {
+    move_onto(part.ranks, capture.ranks);
+    move_onto(part.series, capture.series);
+    move_onto(part.stages, capture.stages);
+    move_onto(part.warnings, capture.warnings);
+  }
+  if (capture.empty()) throw Error(explain_nothing_usable(capture, inventory));
+
+  number_ranks(capture);
+  std::vector<RankSummary> records = std::exchange(capture.ranks, {});
+  std::ranges::stable_sort(records, {}, &RankSummary::rank);
+  for (auto first = records.begin(); first != records.end();) {
+    const auto last = std::ranges::upper_bound(first, records.end(), first->rank(), {}, &RankSummary::rank);
+    capture.ranks.push_back(merge_records({first, last}, options, capture.warnings));
+    first = last;
+  }
+  drop_earlier_runs(capture);
+  note_missing_ranks(capture);
+  return capture;
+}
+
+}  // namespace laggard

@@ -1,0 +1,2 @@
+laggard_add_subdirectories(. PARTS layers)
+laggard_library(diagnose laggard_model ${layers})

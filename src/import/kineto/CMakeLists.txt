@@ -1,0 +1,1 @@
+laggard_library(import_kineto laggard_import_common)

@@ -1,0 +1,1 @@
+laggard_library(reduce laggard_model)

@@ -1,0 +1,166 @@
+#include "reduce/reduce.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <tuple>
+
+#include "reduce/build_program.h"
+#include "reduce/device_timeline.h"
+#include "reduce/host_timeline.h"
+#if __has_include("reduce/io.h")
+#include "reduce/io.h"
+#endif
+#if __has_include("reduce/overlap.h")
+#include "reduce/overlap.h"
+#endif
+#include "reduce/steps.h"
+#include "reduce/totals.h"
+
+namespace laggard {
+namespace {
+
+/// By thread, then start, with a parent ahead of its children. Span arguments, which refer to the old order,
+/// go.
+void sort_spans(RankEvents& events) {
+  events.arguments = {};
+  // Traces come as a few long sorted runs, which a merge sort handles in nearly linear time.
+  const auto earlier = [](const HostSpan& a, const HostSpan& b) {
+    return std::tie(a.thread, a.start, b.end) < std::tie(b.thread, b.start, a.end);
+  };
+  if (!std::ranges::is_sorted(events.spans, earlier)) std::ranges::stable_sort(events.spans, earlier);
+}
+
+/// Gives each collective a launch time, and sorts them by it. The device events must be laid out.
+void sort_collectives(RankEvents& events) {
+  for (Collective& collective : events.collectives) {
+    if (collective.launch != kUnknownTime) continue;
+    const auto kernel = std::ranges::lower_bound(events.device, collective.start, {}, &DeviceEvent::start);
+    collective.launch =
+        collective.on_device && kernel != events.device.end() ? kernel->launch : collective.start;
+  }
+  const auto order = [](const Collective& collective) {
+    return std::pair(collective.launch, collective.start);
+  };
+  if (!std::ranges::is_sorted(events.collectives, {}, order))
+    std::ranges::stable_sort(events.collectives, {}, order);
+}
+
+void summarise_collectives(const RankEvents& events, RankSummary& summary) {
+  std::map<CollectiveKind, std::uint32_t> kinds;
+  summary.collectives.reserve(events.collectives.size());
+  for (const Collective& collective : events.collectives) {
+    const CollectiveKind kind{collective.bytes, collective.group,     collective.peer,
+                              collective.lane,  collective.operation, collective.on_device};
+    const auto [entry, added] = kinds.try_emplace(kind, kinds.size());
+    if (added) summary.collective_kinds.push_back(kind);
+    summary.collectives.push_back(
+        {.start = collective.start,
+         .end = collective.end,
+         .sequence =
+             collective.sequence < 0 ? -1 : static_cast<std::int32_t>(collective.sequence & INT32_MAX),
+         .kind = entry->second,
+         .step = step_at(summary.steps, collective.launch),
+         .queued = static_cast<float>(collective.start - std::min(collective.start, collective.launch))});
+  }
+}
+
+/// The stretch in which a capture without steps shows work; empty if it shows none.
+std::vector<Interval> whole_capture(const RankEvents& events) {
+  Interval extent{kNever, kUnknownTime};
+  const auto include = [&](Nanos start, Nanos end) {
+    extent = {std::min(extent.start, start), std::max(extent.end, end)};
+  };
+  for (const HostSpan& span : events.spans) {
+    if (span.kind != SpanKind::annotation && span.kind != SpanKind::background) include(span.start, span.end);
+  }
+  for (const DeviceEvent& event : events.device) include(event.start, event.end);
+  for (const Collective& collective : events.collectives) include(collective.start, collective.end);
+  return extent.start < extent.end ? std::vector{extent} : std::vector<Interval>{};
+}
+
+Breakdown host_breakdown(const HostTimeline& host, Interval window) {
+  Breakdown time{.input = host.input.length_within(window),
+                 .compute = host.compute.length_within(window),
+                 .checkpoint = host.checkpoint.length_within(window),
+                 .communication = host.waiting.length_within(window)};
+  time.host = window.length() - time.total();
+  return time;
+}
+
+/// A step's window on the device runs from the end of the earlier steps' work to the end of its own.
+void break_down_steps(const HostTimeline& host, const DeviceTimeline& device, RankSummary& summary) {
+  Nanos reached = summary.program.device_start;
+  for (std::size_t i = 0; i < summary.steps.size(); ++i) {
+    StepSummary& step = summary.steps[i];
+    if (!summary.device) {
+      step.time = host_breakdown(host, step.span);
+      continue;
+    }
+    const Nanos start = std::max(reached, step.span.start);
+    reached = std::max({start, step.span.end, summary.device->steps[i].span.end});
+    step.time = device_breakdown(device, host, {start, reached});
+  }
+}
+
+void summarise_timeline(RankEvents& events, const HostTimeline& host, const DeviceTimeline& device,
+                        RankSummary& summary) {
+  std::vector<Interval> windows;
+  for (const StepSummary& step : summary.steps) windows.push_back(step.span);
+  if (windows.empty()) windows = whole_capture(events);
+  if (windows.empty()) return;
+
+  summary.program = build_program(events, host, windows);
+  if (summary.steps.empty()) {
+    summary.total = summary.device ? device_breakdown(device, host, windows.front())
+                                   : host_breakdown(host, windows.front());
+    return;
+  }
+  break_down_steps(host, device, summary);
+  mark_partial_steps(summary);
+  summary.total.emplace();
+  for (const StepSummary& step : summary.steps) {
+    if (step.complete) *summary.total += step.time;
+  }
+}
+
+}  // namespace
+
+RankSummary reduce(RankEvents events, [[maybe_unused]] const GroupLabelling& labelling) {
+#if __has_include("reduce/overlap.h")
+  label_groups(events.info, labelling);
+#endif
+  RankSummary summary{.info = events.info};
+  summary.input_marked =
+      std::ranges::any_of(events.spans, [](const HostSpan& span) { return span.kind == SpanKind::input; });
+  summary.unmodelled_device = events.unmodelled_device;
+  summary.cut_off = events.cut_off;
+  summary.periods = events.periods;
+
+  sort_spans(events);
+  summary.steps_derived = settle_steps(events);
+  summary.steps.reserve(events.steps.size());
+  for (const Step& step : events.steps) {
+    summary.steps.push_back(
+        {.number = step.number, .span = step.span, .samples = static_cast<float>(step.samples)});
+  }
+
+  const DeviceTimeline device = lay_out_device(events);
+  sort_collectives(events);
+  const HostTimeline host = lay_out_host(events, device.busy);
+  if (!events.device.empty()) summary.device = summarise_device(events, host, summary.steps);
+  summarise_collectives(events, summary);
+  summarise_timeline(events, host, device, summary);
+  total_by_name(events, summary);
+
+  [[maybe_unused]] const IntervalSet& compute = summary.device ? device.compute : host.compute;
+#if __has_include("reduce/io.h")
+  summary.io = reduce_io(events, summary, compute, host.input);
+#endif
+#if __has_include("reduce/overlap.h")
+  summary.overlap = reduce_overlap(events, summary, compute, labelling);
+#endif
+  return summary;
+}
+
+}  // namespace laggard

@@ -1,0 +1,107 @@
+#include "reduce/steps.h"
+
+#include <algorithm>
+
+#include "base/statistics.h"
+
+namespace laggard {
+namespace {
+
+/// Updates closer together than this share of their mean distance are several optimizers in one step.
+constexpr double kSameStepGap = 0.2;
+/// A step shorter than this share of the usual one is a stub.
+constexpr double kStubLength = 0.1;
+/// A step at a capture's ragged edge counts only with this share of the usual work.
+constexpr double kWholeStepWork = 0.8;
+
+IntervalSet evaluations(const std::vector<Period>& periods) {
+  std::vector<Interval> spans;
+  for (const Period& period : periods) {
+    if (period.kind == Period::Kind::evaluation) spans.push_back(period.span);
+  }
+  return IntervalSet(std::move(spans));
+}
+
+std::vector<Step> steps_from_optimizer(const RankEvents& events) {
+  std::vector<Interval> spans;
+  Nanos start = kNever;
+  for (const HostSpan& span : events.spans) {
+    if (span.kind != SpanKind::annotation && span.kind != SpanKind::background)
+      start = std::min(start, span.start);
+    if (span.kind == SpanKind::optimizer) spans.push_back({span.start, span.end});
+  }
+  const IntervalSet set(std::move(spans));
+  const std::vector<Interval>& updates = set.intervals();
+  std::vector<Step> steps;
+  if (updates.empty()) return steps;
+  const double distance =
+      static_cast<double>(updates.back().end - start - set.length()) / static_cast<double>(updates.size());
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    if (i + 1 < updates.size() &&
+        static_cast<double>(updates[i + 1].start - updates[i].end) < kSameStepGap * distance)
+      continue;
+    steps.push_back({.number = std::ssize(steps), .span = {start, updates[i].end}});
+    start = updates[i].end;
+  }
+  return steps;
+}
+
+}  // namespace
+
+bool settle_steps(RankEvents& events) {
+  std::vector<Step>& steps = events.steps;
+  if (steps.empty()) {
+    steps = steps_from_optimizer(events);
+    return !steps.empty();
+  }
+  const auto start = [](const Step& step) { return step.span.start; };
+  if (!std::ranges::is_sorted(steps, {}, start)) std::ranges::stable_sort(steps, {}, start);
+  const IntervalSet evaluating = evaluations(events.periods);
+  std::size_t last = 0;
+  for (const Step& next : std::span(steps).subspan(1)) {
+    Step& previous = steps[last];
+    if (next.number == previous.number) {
+      previous.span.end = std::max(previous.span.end, next.span.end);
+      continue;
+    }
+    const bool follows = next.number - 1 == previous.number &&
+                         evaluating.touching({previous.span.end, next.span.start}).empty();
+    if (follows || next.span.start < previous.span.end) previous.span.end = next.span.start;
+    steps[++last] = next;
+  }
+  steps.resize(last + 1);
+  return false;
+}
+
+int step_at(std::span<const StepSummary> steps, Nanos time) {
+  const auto after =
+      std::ranges::upper_bound(steps, time, {}, [](const StepSummary& step) { return step.span.start; });
+  return after != steps.begin() && time < (after - 1)->span.end ? static_cast<int>(after - steps.begin()) - 1
+                                                                : kNoStep;
+}
+
+void mark_partial_steps(RankSummary& summary) {
+  std::vector<StepSummary>& steps = summary.steps;
+  if (steps.size() < 2) return;
+  const IntervalSet evaluating = evaluations(summary.periods);
+  for (StepSummary& step : steps) step.complete = evaluating.touching(step.span).empty();
+  std::vector<double> lengths;
+  std::vector<double> work;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    lengths.push_back(static_cast<double>(steps[i].span.length()));
+    work.push_back(
+        static_cast<double>(summary.device ? summary.device->steps[i].compute : steps[i].time.compute));
+  }
+  const double usual_length = median(lengths);
+  const double usual_work = median(work);
+  for (const std::size_t edge : {std::size_t{0}, steps.size() - 1}) {
+    if (lengths[edge] < kStubLength * usual_length && work[edge] <= kStubLength * usual_work)
+      steps[edge].complete = false;
+  }
+  if (summary.steps_derived && work.front() < kWholeStepWork * usual_work) steps.front().complete = false;
+  for (std::size_t i = steps.size(); summary.cut_off && i-- > 0 && work[i] <= kWholeStepWork * usual_work;) {
+    steps[i].complete = false;
+  }
+}
+
+}  // namespace laggard

@@ -1,0 +1,2 @@
+laggard_add_subdirectories(. PARTS views)
+laggard_library(report laggard_model ${views})

@@ -1,0 +1,75 @@
+#include "report/report_folder.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.h"
+#include "base/output_file.h"
+#if __has_include("report/html/html.h")
+#include "report/html/html.h"
+#endif
+
+namespace laggard {
+namespace {
+
+/// Keeps the files of one report together: holds off signals, and other analyses into the same folder.
+class Publication {
+ public:
+  explicit Publication(const std::filesystem::path& folder)
+      : folder_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+    // Some network file systems cannot lock; each file is still replaced whole.
+    ::flock(folder_, LOCK_EX);
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &previous_signals_);
+  }
+  Publication(const Publication&) = delete;
+  Publication& operator=(const Publication&) = delete;
+  ~Publication() {
+    ::close(folder_);
+    pthread_sigmask(SIG_SETMASK, &previous_signals_, nullptr);
+  }
+
+ private:
+  int folder_;
+  sigset_t previous_signals_ = {};
+};
+
+}  // namespace
+
+void write_report_folder(const Analysis& analysis, std::string_view json, const std::filesystem::path& folder,
+                         std::size_t most_rows) {
+  OutputFile summary(folder / "summary.json");
+  summary.write(json);
+  summary.finish();
+
+  OutputFile tables(folder / "laggard.db");
+  try {
+    Database database = Database::open(tables.temporary_path());
+    // The file is thrown away if anything fails, so it needs no journal.
+    database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE");
+    write_tables(analysis, database, most_rows);
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot write {}: {}", (folder / "laggard.db").string(), error.what()));
+  }
+  tables.finish();
+
+#if __has_include("report/html/html.h")
+  OutputFile page(folder / "report.html");
+  page.write(render_html(analysis));
+  page.finish();
+#endif
+
+  const Publication publication(folder);
+#if __has_include("report/html/html.h")
+  page.commit();
+#endif
+  tables.commit();
+  summary.commit();
+}
+
+}  // namespace laggard

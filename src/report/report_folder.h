@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "report/database.h"
+
+namespace laggard {
+
+/// Writes report.html, laggard.db and summary.json, whose text is `json`. A failure throws Error and leaves
+/// an earlier report in the folder as it was.
+void write_report_folder(const Analysis& analysis, std::string_view json, const std::filesystem::path& folder,
+                         std::size_t most_rows = kMostDetailRows);
+
+}  // namespace laggard

@@ -1,0 +1,130 @@
+#include "report/summary_json.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "report/known_time.h"
+#include "report/sections.h"
+
+namespace laggard {
+namespace {
+
+double rounded(double value) {
+  return std::round(value * 1e4) / 1e4 + 0.0;
+}
+
+void text_field(JsonWriter& json, std::string_view name, const std::string& text) {
+  if (!text.empty()) json.field(name, text);
+}
+
+void write_device(JsonWriter& json, const RankSummary& rank) {
+  const DeviceTotals& totals = rank.device->totals;
+  const IdleSplit& idle = rank.device->idle;
+  json.key("device").begin_object();
+  json.field("span_ns", totals.span.length()).field("busy_ns", totals.busy).field("idle_ns", totals.idle());
+  json.field("compute_ns", totals.compute).field("communication_ns", totals.communication);
+  json.field("memory_ns", totals.memory).field("exposed_communication_ns", totals.exposed_communication);
+  json.end_object();
+  if (rank.operators.empty()) return;
+  json.key("device_idle").begin_object();
+  if (rank.input_marked) json.field("input_ns", idle.input);
+  json.field("checkpoint_ns", idle.checkpoint).field("launching_ns", idle.launching);
+  json.field("queued_ns", idle.queued).field("untraced_ns", idle.untraced).end_object();
+}
+
+void write_rank(JsonWriter& json, const RankSummary& rank, const RankDiagnosis& diagnosis) {
+  json.begin_object().field("rank", rank.rank());
+  text_field(json, "host", rank.info.host);
+  if (!rank.steps.empty()) json.field("steps", rank.steps.size());
+  if (diagnosis.clock.known) json.field("clock_offset_ns", diagnosis.clock.offset);
+  if (diagnosis.clock.known && diagnosis.clock.error > 0) json.field("clock_error_ns", diagnosis.clock.error);
+  if (diagnosis.clock.known && diagnosis.clock.drift != 0)
+    json.field("clock_drift_ppm", rounded(diagnosis.clock.drift * 1e6));
+  json.field("pipeline_stage", diagnosis.pipeline_stage);
+  if (rank.total) {
+    const KnownTime time = known_time(rank, *rank.total, diagnosis.total_waiting);
+    json.key("time").begin_object().field("total_ns", time.total).field("input_ns", time.input);
+    json.field("compute_ns", time.compute)
+        .field("communication_ns", time.communication)
+        .field("waiting_ns", time.waiting);
+    json.field("checkpoint_ns", time.checkpoint).field("host_ns", time.host).end_object();
+  }
+  if (rank.device) write_device(json, rank);
+  json.end_object();
+}
+
+void write_episode(JsonWriter& json, const Episode& episode) {
+  json.begin_object();
+  if (episode.steps) json.field("first_step", episode.steps->first).field("last_step", episode.steps->last);
+  if (episode.time) {
+    json.key("start").raw(fmt::format("{:.3f}", to_seconds(episode.time->start)));
+    json.key("end").raw(fmt::format("{:.3f}", to_seconds(episode.time->end)));
+  }
+  json.end_object();
+}
+
+void write_findings(JsonWriter& json, std::string_view name, const std::vector<Finding>& findings) {
+  json.key(name).begin_array();
+  for (const Finding& finding : findings) {
+    json.begin_object().field("cause", to_string(finding.cause)).field("ranks", finding.ranks);
+    json.field("scope", to_string(finding.scope));
+    text_field(json, "stage", finding.stage);
+    text_field(json, "mode", finding.mode);
+    text_field(json, "reason", finding.reason);
+    if (finding.lost_fraction) json.field("lost_fraction", rounded(*finding.lost_fraction));
+    if (finding.upper_bound) json.field("upper_bound", true);
+    json.field("confidence", to_string(finding.confidence)).key("episodes").begin_array();
+    for (const Episode& episode : finding.episodes) write_episode(json, episode);
+    json.end_array().field("period_steps", finding.period_steps);
+    if (finding.drift_per_step) json.field("drift_ns_per_step", std::llround(*finding.drift_per_step));
+    json.field("headline", finding.headline)
+        .field("evidence", fmt::format("{}", fmt::join(finding.evidence, " ")));
+    json.field("advice", finding.advice).end_object();
+  }
+  json.end_array();
+}
+
+void write_collectives(JsonWriter& json, const std::vector<CollectiveTotal>& totals) {
+  if (totals.empty()) return;
+  json.key("collectives").begin_array();
+  for (const CollectiveTotal& total : totals) {
+    json.begin_object().field("group", total.group);
+    text_field(json, "label", total.label);
+    json.field("operation", to_string(total.operation)).field("group_size", total.group_size);
+    json.field("count", total.count).field("uncertain", total.uncertain);
+    json.field("wait_ns", total.wait).field("transfer_ns", total.transfer).field("bytes", total.bytes);
+    if (total.bus_bandwidth) json.field("bus_bytes_per_second", std::llround(*total.bus_bandwidth));
+    json.field("most_often_last", total.most_often_last).end_object();
+  }
+  json.end_array();
+}
+
+}  // namespace
+
+std::string render_json(const Analysis& analysis) {
+  JsonWriter json(3);
+  json.begin_object().field("schema", kJsonSchema);
+  if (analysis.mean_step)
+    json.field("steps", analysis.steps).field("mean_step_ns", std::llround(*analysis.mean_step));
+  if (analysis.replay_error) json.field("replay_error", rounded(*analysis.replay_error));
+  write_findings(json, "findings", analysis.findings);
+  write_findings(json, "minor", analysis.minor);
+
+  json.key("ranks").begin_array();
+  for (std::size_t i = 0; i < analysis.ranks.size(); ++i)
+    write_rank(json, analysis.capture.ranks[i], analysis.ranks[i]);
+  json.end_array();
+  write_collectives(json, analysis.collectives);
+  for (const Section& section : report_sections()) section.json(analysis, json);
+
+  json.field("notes", analysis.notes).key("warnings").begin_array();
+  for (const Warning& warning : analysis.capture.warnings) {
+    json.begin_object();
+    text_field(json, "file", warning.file);
+    json.field("message", warning.message).end_object();
+  }
+  return json.end_array().end_object().take() + '\n';
+}
+
+}  // namespace laggard

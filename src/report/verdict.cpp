@@ -1,0 +1,106 @@
+#include "report/verdict.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "report/rank_table.h"
+#include "report/sections.h"
+
+namespace laggard {
+namespace {
+
+constexpr std::size_t kLineWidth = 100;
+constexpr std::size_t kMostFindingsInFull = 3;
+constexpr std::size_t kMostFindingsInBrief = 3;
+constexpr std::size_t kMostNotes = 3;
+
+/// Wraps text that may come from the input. Lines after the first are indented as far as `lead` is long.
+std::string paragraph(const std::string& lead, const std::string& text) {
+  std::string wrapped = lead;
+  std::size_t column = lead.size();
+  const std::string safe = printable(text);
+  for (const std::string_view word : split(safe, ' ')) {
+    if (column > lead.size()) {
+      const bool fits = column + 1 + word.size() <= kLineWidth;
+      wrapped += fits ? " " : '\n' + std::string(lead.size(), ' ');
+      column = fits ? column + 1 : lead.size();
+    }
+    wrapped += word;
+    column += word.size();
+  }
+  return wrapped + '\n';
+}
+
+std::string describe_job(const Analysis& analysis) {
+  if (analysis.ranks.empty()) return "Node samples only, with no rank's record\n";
+  std::set<std::string_view> hosts;
+  for (const RankSummary& rank : analysis.capture.ranks) hosts.insert(rank.info.host);
+  std::string text = count_of(std::ssize(analysis.ranks), "rank");
+  if (!hosts.contains("")) text += " on " + count_of(std::ssize(hosts), "host");
+  if (analysis.mean_step)
+    text += fmt::format(", {}, {} a step", count_of(analysis.steps, "step"),
+                        format_duration(*analysis.mean_step));
+  return text + '\n';
+}
+
+std::string with_cost(const Finding& finding) {
+  if (!finding.lost_fraction) return finding.headline + '.';
+  return fmt::format("{}: {}{} of the run.", finding.headline, finding.upper_bound ? "up to " : "",
+                     format_percent(*finding.lost_fraction));
+}
+
+std::string describe_finding(const Analysis& analysis, std::size_t index) {
+  const Finding& finding = analysis.findings[index];
+  std::string headline = with_cost(finding);
+  if (index >= kMostFindingsInFull) return paragraph(fmt::format("{}. ", index + 1), headline);
+  if (finding.lost_fraction && analysis.mean_step && finding.cause != Cause::hang) {
+    headline += fmt::format(" Without it a step would take {}{}.", finding.upper_bound ? "at best " : "",
+                            format_duration(*analysis.mean_step * (1 - *finding.lost_fraction)));
+  }
+  if (finding.confidence != Confidence::high)
+    headline += fmt::format(" Confidence is {}.", to_string(finding.confidence));
+  std::string text = paragraph(fmt::format("{}. ", index + 1), headline);
+  for (const std::string& sentence : finding.evidence) text += paragraph("   ", sentence);
+  return text + paragraph("   ", "Next: " + finding.advice) + '\n';
+}
+
+std::string describe_findings(const Analysis& analysis) {
+  const std::size_t shown = std::min(analysis.findings.size(), kMostFindingsInFull + kMostFindingsInBrief);
+  std::string text;
+  for (std::size_t i = 0; i < shown; ++i) text += describe_finding(analysis, i);
+  if (shown < analysis.findings.size())
+    text += fmt::format("The report has {} more.\n", analysis.findings.size() - shown);
+  if (shown == 0) {
+    const bool judged = !analysis.capture.stages.empty() ||
+                        std::ranges::any_of(analysis.capture.ranks,
+                                            [](const RankSummary& rank) { return rank.total.has_value(); });
+    text += judged ? "No finding: nothing that this input shows costs enough to report.\n"
+                   : "No finding: this input shows no training steps to judge.\n";
+  }
+  if (!analysis.minor.empty()) {
+    const std::size_t others = analysis.minor.size() - 1;
+    text += paragraph("Minor: ", with_cost(analysis.minor.front()) +
+                                     (others > 0 ? fmt::format(" The report has {} more.", others) : ""));
+  }
+  for (std::size_t i = 0; i < std::min(analysis.notes.size(), kMostNotes); ++i)
+    text += paragraph("Note: ", analysis.notes[i]);
+  return text.ends_with("\n\n") ? text.substr(0, text.size() - 1) : text;
+}
+
+}  // namespace
+
+std::string render_verdict(const Analysis& analysis) {
+  std::string text = describe_job(analysis);
+  const auto add = [&](const std::string& part) {
+    if (!part.empty()) text += '\n' + part + (part.ends_with('\n') ? "" : "\n");
+  };
+  add(describe_findings(analysis));
+  add(render_rank_table(analysis));
+  for (const Section& section : report_sections()) add(section.text(analysis));
+  return text;
+}
+
+}  // namespace laggard

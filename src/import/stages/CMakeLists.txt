@@ -1,0 +1,1 @@
+laggard_library(import_stages laggard_import_common laggard_import_training_log)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/sqlite.h"
+#include "import/format.h"
+
+namespace laggard {
+
+/// Each reader stops, with a warning, after this many samples or reports of one file.
+inline constexpr std::size_t kMostStageSamples = 4'000'000;
+inline constexpr std::size_t kMostStageSeries = 200'000;
+inline constexpr int kHighestStageRank = 1 << 24;
+
+bool is_stage_table(std::string_view head);
+void read_stage_table(ByteSource& source, ImportContext& context);
+
+// SPDL writes no rank, so the caller gives the one of the file's name.
+bool is_spdl_line(std::string_view line);
+void read_spdl_log(ByteSource& source, int rank, ImportContext& context);
+void read_spdl_database(Database& database, int rank, ImportContext& context);
+
+}  // namespace laggard

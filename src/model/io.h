@@ -60,6 +60,8 @@ struct IoEvents {
   std::vector<ThreadUsage> usage;
   /// True when the tracer summed calls over intervals, so that their moments are unknown.
   bool aggregated = false;
+  /// False when the tracer left out what reads and writes returned.
+  bool bytes_known = true;
 
   bool empty() const { return calls.empty(); }
 };
@@ -157,6 +159,8 @@ struct IoSummary {
   std::int64_t calls = 0;
   std::int64_t bytes_read = 0;
   std::int64_t bytes_written = 0;
+  /// If false, no count of bytes in this summary means anything.
+  bool bytes_known = true;
   /// Summed over threads.
   Nanos time = 0;
   /// With a call in flight. Empty if calls were aggregated.

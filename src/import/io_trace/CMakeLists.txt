@@ -1,0 +1,1 @@
+laggard_library(import_io_trace laggard_import_common)

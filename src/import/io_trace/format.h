@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "import/format.h"
+
+namespace laggard {
+
+/// The traces that liblaggard_io.so writes.
+std::vector<Format> io_trace_formats();
+
+}  // namespace laggard

@@ -1,0 +1,1 @@
+laggard_library(import_pfw laggard_import_common laggard_import_io_trace)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "import/format.h"
+
+namespace laggard {
+
+/// DFTracer's .pfw and .pfw.gz.
+std::vector<Format> pfw_formats();
+
+}  // namespace laggard

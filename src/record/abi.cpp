@@ -47,8 +47,10 @@ template <typename Fill>
 void end_step(Tag tag, Fill fill) {
   if (recorder.off()) return;
   const std::int64_t now = read_clock();
-  recorder.with_journal(
-      [&](Journal& journal) { return journal.enter_thread() && journal.append(tag, now, kSmall, fill); });
+  recorder.with_journal([&](Journal& journal) {
+    journal.enter_thread();
+    return journal.append(tag, now, kSmall, fill);
+  });
   recorder.flush();
 }
 

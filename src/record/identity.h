@@ -33,6 +33,7 @@ inline int environment_number(const char* name) {
 /// All three numbers come from one launcher, the innermost: torchrun under srun also sees Slurm's variables.
 inline Identity read_identity() {
   static constexpr const char* kLaunchers[][3] = {
+      {"LAGGARD_RANK", "LOCAL_RANK", "LAGGARD_WORLD_SIZE"},
       {"RANK", "LOCAL_RANK", "WORLD_SIZE"},
       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE"},
       {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_SIZE"},

@@ -105,9 +105,13 @@ bool Journal::write_thread() {
   return true;
 }
 
-void Journal::drop() {
-  ++dropped_;
+char* Journal::room_when_full(Tag tag, std::size_t size) {
+  // Steps are numbered by counting their marks, so those go on when all else is dropped.
+  const bool vital = tag == Tag::step || tag == Tag::update || tag == Tag::timer_step;
+  char* room = vital || finished_ ? output_.reserved_room(size, finished_) : nullptr;
+  if (room == nullptr && dropped_++ == 0) first_drop_ = time_;
   if (output_.error() != 0) fail(output_.error());
+  return room;
 }
 
 void Journal::fail(int error) {
@@ -173,10 +177,10 @@ void Journal::serve() {
 
 void Journal::keep_alive() {
   const std::int64_t now = read_clock();
-  if (dropped_ > 0) {
-    if (append(Tag::dropped, now, kSmallRecord, [&](Encoder& fields) { fields.count(dropped_); }))
-      dropped_ = 0;
-  }
+  const auto describe_loss = [&](Encoder& fields) {
+    fields.count(dropped_).number(wire::difference(now, first_drop_));
+  };
+  if (dropped_ > 0 && append(Tag::dropped, now, kSmallRecord, describe_loss)) dropped_ = 0;
   const bool clock_was_set =
       std::abs(read_clock(CLOCK_REALTIME) - now - anchor_offset_) > 100 * kMillisecondNs;
   if (clock_was_set || now - anchor_time_ >= kAnchorInterval) write_anchor();
@@ -200,14 +204,13 @@ void Journal::flush() {
 }
 
 void Journal::finish(const char* failure) {
+  finished_ = true;
   if (!failed_) {
-    output_.use_reserve();
     keep_alive();
     append(Tag::exit, read_clock(), kSmallRecord + wire::kLongestName, [&](Encoder& fields) {
       fields.count(failure != nullptr ? 1 : 0).text(failure, wire::kLongestName);
     });
   }
-  finished_ = true;
 }
 
 void Journal::close() {

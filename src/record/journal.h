@@ -41,8 +41,8 @@ class Journal {
   bool append(wire::Tag tag, std::size_t size, Fill fill) {
     char* start = output_.room(size);
     if (start == nullptr) [[unlikely]] {
-      drop();
-      return false;
+      start = room_when_full(tag, size);
+      if (start == nullptr) return false;
     }
     wire::Encoder fields(start + 1);
     fill(fields);
@@ -97,7 +97,7 @@ class Journal {
   void write_anchor();
   bool write_name(std::uint32_t id, const Names& names);
   bool write_thread();
-  void drop();
+  char* room_when_full(wire::Tag tag, std::size_t size);
   void fail(int error);
 
   int start_thread();
@@ -109,6 +109,7 @@ class Journal {
   std::int64_t time_ = 0;
   std::uint64_t thread_ = 0;
   std::uint64_t dropped_ = 0;
+  std::int64_t first_drop_ = 0;
   bool failed_ = false;
   bool finished_ = false;
   bool threaded_ = false;

@@ -19,7 +19,8 @@ namespace laggard::record {
 namespace {
 
 constexpr std::size_t kBufferBytes = 2 << 20;
-constexpr std::size_t kReserveBytes = 1024;
+constexpr std::size_t kReserveBytes = 128 << 10;
+constexpr std::size_t kLastRecordBytes = 1024;
 constexpr std::int64_t kLargestWindow = 256 << 10;
 constexpr int kMostAttempts = 100'000;
 
@@ -134,8 +135,9 @@ bool Output::grow(std::size_t size) {
   return true;
 }
 
-void Output::use_reserve() {
-  if (!mapped()) limit_ = start_ + kBufferBytes;
+char* Output::reserved_room(std::size_t size, bool last) {
+  const char* limit = start_ + kBufferBytes - (last ? 0 : kLastRecordBytes);
+  return !mapped() && limit - next_ >= static_cast<std::ptrdiff_t>(size) ? next_ : nullptr;
 }
 
 Output::Batch Output::take() {

@@ -23,11 +23,11 @@ class Output {
 
   /// Where the next `size` bytes go; null if the buffer is full or error() is set.
   char* room(std::size_t size) {
-    return static_cast<std::size_t>(limit_ - next_) >= size || grow(size) ? next_ : nullptr;
+    return limit_ - next_ >= static_cast<std::ptrdiff_t>(size) || grow(size) ? next_ : nullptr;
   }
   void advance(char* end) { next_ = end; }
-  /// Opens the end of the buffer, which is kept for the last records.
-  void use_reserve();
+  /// Room in the end of the buffer, which is kept for records that must not be lost, and for the `last` ones.
+  char* reserved_room(std::size_t size, bool last);
   int error() const { return error_; }
 
   /// Takes what is buffered. It stays valid until the next call.

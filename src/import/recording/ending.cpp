@@ -1,0 +1,228 @@
+#include "import/recording/ending.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <map>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "import/recording/timeline.h"
+#include "record/identity.h"
+#include "record/notes.h"
+
+namespace laggard::recording {
+namespace {
+
+/// A live process writes once a second; a network file system may take a few more to show it.
+constexpr Nanos kLongestSilence = 10 * kSecond;
+/// A process may die this long after its last record.
+constexpr Nanos kDeathSlack = 3 * kSecond;
+constexpr std::size_t kMostNoteBytes = 1 << 20;
+
+struct Note {
+  Nanos time = 0;
+  /// 0 when the whole job was told to stop.
+  std::int64_t pid = 0;
+  /// 0 when the process exited with an error.
+  int signal = 0;
+};
+
+std::vector<Note> parse_notes(std::string_view text, Nanos since) {
+  std::vector<Note> notes;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> fields = split(line, ' ');
+    if (fields.size() != 4 || fields[0] != "1") continue;
+    const auto time = parse_scaled(fields[1], 0);
+    const auto pid = parse_scaled(fields[2], 0);
+    const auto signal = parse_scaled(fields[3], 0);
+    if (time && pid && signal && *time >= since && *signal >= 0 && *signal < NSIG) {
+      notes.push_back({*time, *pid, static_cast<int>(*signal)});
+    }
+  }
+  return notes;
+}
+
+std::string signal_name(int signal) {
+  static const std::map<int, const char*> kNames = {{SIGHUP, "HUP"},   {SIGINT, "INT"},   {SIGQUIT, "QUIT"},
+                                                    {SIGILL, "ILL"},   {SIGABRT, "ABRT"}, {SIGBUS, "BUS"},
+                                                    {SIGFPE, "FPE"},   {SIGKILL, "KILL"}, {SIGSEGV, "SEGV"},
+                                                    {SIGPIPE, "PIPE"}, {SIGTERM, "TERM"}};
+  const auto name = kNames.find(signal);
+  return name == kNames.end() ? fmt::format("signal {}", signal) : fmt::format("SIG{}", name->second);
+}
+
+/// The first note of this attempt is the cause; a launcher stops the other ranks after it.
+void apply_notes(Ending& ending, const Process& process, std::string_view text) {
+  const std::vector<Note> notes = parse_notes(text, process.first_seen + process.clock_change);
+  if (notes.empty()) return;
+  const Note& first = notes.front();
+  const auto own = std::ranges::find(notes, process.pid, &Note::pid);
+  const bool outlived_first = first.time <= process.last_seen + process.clock_change + kDeathSlack;
+  if (first.pid == 0) {
+    if (!outlived_first) return;
+    // An exception just before the signal is still the rank's own.
+    if (ending.state == Ending::State::failed && process.last_seen + process.clock_change < first.time)
+      return;
+    ending.state = Ending::State::interrupted;
+    ending.detail = signal_name(first.signal);
+  } else if (ending.state == Ending::State::vanished) {
+    const bool killed =
+        own != notes.end() && own->signal != 0 &&
+        (own == notes.begin() || (own->signal != SIGTERM && own->time < first.time + kDeathSlack));
+    if (killed) {
+      ending.detail = signal_name(own->signal);
+    } else if (outlived_first && own != notes.begin()) {
+      ending.state = Ending::State::interrupted;
+      ending.detail = "stopped by its launcher";
+    }
+  }
+}
+
+Ending::State state_of(const Process& process, const Witnesses& witnesses) {
+  if (process.failed == false) return Ending::State::finished;
+  if (process.failed) {
+    return process.failure.starts_with("KeyboardInterrupt") ? Ending::State::interrupted
+                                                            : Ending::State::failed;
+  }
+  const bool alive =
+      witnesses.locked.value_or(witnesses.now - process.clock_change - process.last_seen < kLongestSilence);
+  return alive ? Ending::State::running : Ending::State::vanished;
+}
+
+/// What began before this and has no end was abandoned, or lost its end, and is not what the rank waits in.
+Nanos abandoned_before(const Process& process, const std::vector<Step>& steps) {
+  const Nanos last_loss = process.losses.empty() ? 0 : process.losses.back().end;
+  return std::max(last_loss, steps.size() < 2 ? 0 : steps[steps.size() - 2].span.start);
+}
+
+std::vector<Ending::Position> find_positions(const std::vector<Collective>& collectives, Nanos abandoned) {
+  std::map<std::tuple<int, int, bool>, std::size_t> index;
+  std::vector<Ending::Position> positions;
+  std::vector<Operation> operations;
+  for (const Collective& collective : collectives) {
+    const bool paired = is_point_to_point(collective.operation);
+    if (collective.group == kNoGroup || (paired && collective.peer == kNoPeer)) continue;
+    const std::tuple key(collective.group, paired ? collective.peer : kNoPeer,
+                         collective.operation == Operation::send);
+    const auto [known, is_new] = index.try_emplace(key, positions.size());
+    if (is_new) {
+      positions.push_back({.group = collective.group, .peer = std::get<1>(key), .sends = std::get<2>(key)});
+      operations.emplace_back();
+    }
+    Ending::Position& position = positions[known->second];
+    position.launched = collective.sequence;
+    operations[known->second] = collective.operation;
+    if (position.pending >= 0) continue;
+    position.since = collective.launch;
+    if (collective.end == kOpen && collective.launch >= abandoned) position.pending = collective.sequence;
+  }
+  for (std::size_t i = 0; i < positions.size(); ++i) positions[i].operation = to_string(operations[i]);
+  return positions;
+}
+
+/// The span that the last exception left, if no other began after it.
+const HostSpan* span_of_error(const RankEvents& events, const HostSpan* latest) {
+  for (const SpanArgument& argument : std::views::reverse(events.arguments)) {
+    const HostSpan& span = events.spans[argument.span];
+    if (events.names[argument.key] == "error") return span.end >= latest->start ? &span : nullptr;
+  }
+  return nullptr;
+}
+
+void find_host_phase(Ending& ending, const Process& process, const std::vector<Step>& steps) {
+  const RankEvents& events = process.events;
+  const std::uint16_t thread = training_thread(process);
+  const Nanos last_loss = process.losses.empty() ? 0 : process.losses.back().end;
+  const HostSpan* open = nullptr;
+  const HostSpan* ended = nullptr;
+  for (std::uint32_t index = 0; index < events.spans.size(); ++index) {
+    const HostSpan& span = events.spans[index];
+    if (span.thread != thread || span.kind == SpanKind::pause) continue;
+    if (std::ranges::binary_search(process.passes, index)) continue;
+    if (span.end == kOpen && span.start >= last_loss) open = &span;
+    if (span.end != kOpen && (ended == nullptr || span.end >= ended->end)) ended = &span;
+  }
+  const HostSpan* thrown =
+      ended != nullptr && process.failed == true ? span_of_error(events, ended) : nullptr;
+  const HostSpan* current = thrown != nullptr ? thrown : open;
+  ending.phase = current != nullptr ? events.names[current->name]
+                 : ended != nullptr ? "code after " + events.names[ended->name]
+                 : steps.empty()    ? "start-up"
+                                    : "unmarked code";
+  ending.phase_start = std::max({process.first_seen, current != nullptr ? current->start : 0,
+                                 ended != nullptr && thrown == nullptr ? ended->end : 0});
+  if (thrown == nullptr && !steps.empty())
+    ending.phase_start = std::max(ending.phase_start, steps.back().span.end);
+}
+
+void find_blocking_collective(Ending& ending, const std::vector<Collective>& collectives, Nanos abandoned) {
+  for (const Collective& collective : std::views::reverse(collectives)) {
+    if (collective.launch < abandoned) break;
+    if (collective.end != kOpen || collective.on_device || collective.awaited == kUnknownTime) continue;
+    ending.phase = to_string(collective.operation);
+    ending.phase_start = collective.awaited;
+    ending.in_collective = true;
+  }
+}
+
+std::optional<bool> is_locked(const std::filesystem::path& file) {
+  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return std::nullopt;
+  struct flock lock = {};
+  lock.l_type = F_RDLCK;
+  const bool answered = fcntl(descriptor, F_OFD_GETLK, &lock) == 0;
+  close(descriptor);
+  return answered ? std::optional(lock.l_type != F_UNLCK) : std::nullopt;
+}
+
+}  // namespace
+
+Witnesses find_witnesses(const Process& process, const std::filesystem::path& file) {
+  if (process.failed == false) return {};
+  Witnesses witnesses{.now =
+                          std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1)};
+  const std::string& host = process.events.info.host;
+  if (process.locked && !process.failed) {
+    // Some shared file systems keep locks to the host that took them.
+    const std::optional<bool> locked = is_locked(file);
+    if (locked == true || host == read_identity().host) witnesses.locked = locked;
+  }
+  const std::filesystem::path notes = notes_path(file.parent_path(), host);
+  std::error_code absent;
+  if (std::filesystem::is_regular_file(notes, absent)) {
+    try {
+      witnesses.notes = read_up_to(*open_file(notes), kMostNoteBytes);
+    } catch (const Error&) {
+      witnesses.notes.clear();  // The ending is then less exact, but not wrong.
+    }
+  }
+  return witnesses;
+}
+
+Ending derive_ending(const Process& process, const Witnesses& witnesses) {
+  Ending ending;
+  ending.state = state_of(process, witnesses);
+  ending.first_seen = process.first_seen;
+  ending.last_seen = process.last_seen;
+  ending.detail = process.failure;
+  const std::vector<Step> steps = derive_steps(process);
+  const Nanos abandoned = abandoned_before(process, steps);
+  ending.positions = find_positions(process.events.collectives, abandoned);
+  if (ending.state == Ending::State::finished) {
+    ending.phase = "exit";
+    ending.phase_start = ending.last_seen;
+    return ending;
+  }
+  if (ending.state != Ending::State::running) apply_notes(ending, process, witnesses.notes);
+  find_host_phase(ending, process, steps);
+  find_blocking_collective(ending, process.events.collectives, abandoned);
+  return ending;
+}
+
+}  // namespace laggard::recording

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "import/format.h"
+
+namespace laggard {
+
+/// The files that liblaggard.so writes.
+std::vector<Format> recording_formats();
+
+}  // namespace laggard

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/byte_source.h"
+#include "model/events.h"
+#include "model/stages.h"
+
+namespace laggard::recording {
+
+/// The end of a span or collective that has none yet.
+inline constexpr Nanos kOpen = kNever;
+
+struct StepMark {
+  Nanos time = 0;
+  double samples = 0;
+  std::uint32_t optimizer = 0;
+  std::uint16_t thread = 0;
+};
+
+/// One file, as it was written. Times count from the Unix epoch.
+struct Process {
+  std::int64_t pid = 0;
+  bool helper = false;
+  /// True if the process held a lock on the file while it lived.
+  bool locked = false;
+
+  /// Without steps and periods. Spans and collectives are in order of their beginning, and may be open.
+  RankEvents events;
+  /// Indices of the spans that are passes over a data set.
+  std::vector<std::uint32_t> passes;
+  std::vector<StepMark> own_steps;
+  std::vector<StepMark> updates;
+  std::vector<StepMark> timer_steps;
+  std::vector<StageSeries> stages;
+
+  Nanos first_seen = 0;
+  Nanos last_seen = 0;
+  /// How far the host's clock was set, in all, while the process ran. The times above ignore it.
+  Nanos clock_change = 0;
+  /// When records were dropped.
+  std::vector<Interval> losses;
+  /// Empty if there is no last record.
+  std::optional<bool> failed;
+  std::string failure;
+
+  /// True if the file could not be read to its end, which then says nothing about how the process ended.
+  bool damaged = false;
+  std::vector<std::string> warnings;
+};
+
+bool is_recording(std::string_view head);
+/// The rank in the header that `head` starts with; empty if it is cut off.
+std::optional<int> recorded_rank(std::string_view head);
+
+/// Reads all that is whole. Throws Error if the data is no recording, or one of a newer version.
+Process read_process(ByteSource& source);
+
+}  // namespace laggard::recording

@@ -1,0 +1,2 @@
+laggard_library(run laggard_model laggard_monitor)
+add_dependencies(laggard_run laggard_record)

@@ -1,0 +1,83 @@
+// What all Chart.js charts share: the frame, the axes, the tooltip and the order of drawing.
+import { colour, el, hideTooltip, showTooltip, styled, swatch } from "./dom.js";
+import { durationUnit } from "./format.js";
+
+const SLICE_MS = 40;
+const undrawn = [];
+
+/** Draws in slices, so that the top of the page shows at once. `data-drawn` on the body marks the end. */
+function drawSome() {
+  const deadline = performance.now() + SLICE_MS;
+  if (undrawn.length > 0) setTimeout(drawSome);
+  else document.body.dataset.drawn = Math.round(performance.now());
+  while (undrawn.length > 0 && performance.now() < deadline) undrawn.shift()();
+}
+
+/** Calls `draw` once the caller's nodes are in the page. */
+export function drawSoon(draw) {
+  delete document.body.dataset.drawn;
+  if (undrawn.push(draw) === 1) setTimeout(drawSome);
+}
+
+export function destroyCharts(within) {
+  for (const canvas of within.querySelectorAll("canvas")) Chart.getChart(canvas)?.destroy();
+}
+
+export function styleCharts() {
+  Object.assign(Chart.defaults, {
+    animation: false,
+    maintainAspectRatio: false,
+    color: colour("muted"),
+    borderColor: colour("line"),
+    locale: "en-US",
+  });
+  Object.assign(Chart.defaults.font, { family: getComputedStyle(document.body).fontFamily, size: 11.5 });
+  Chart.defaults.plugins.legend.display = false;
+}
+
+/** `describe` turns the hovered items into a title and lines. */
+export function tooltipOptions(describe) {
+  return {
+    enabled: false,
+    position: "nearest",
+    external({ chart, tooltip }) {
+      if (tooltip.opacity === 0 || !tooltip.dataPoints?.length) return hideTooltip();
+      const box = chart.canvas.getBoundingClientRect();
+      showTooltip(box.left + tooltip.caretX, box.top + tooltip.caretY, ...describe(tooltip.dataPoints));
+    },
+  };
+}
+
+export function axisTitle(text) {
+  return { display: true, text, padding: 2 };
+}
+
+/** An axis of milliseconds that reach `most`, labelled in the unit that suits them. */
+export function durationAxis(most, suffix = "") {
+  const { unit, size } = durationUnit(most);
+  const rough = most / size / 5 || 1;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const stepSize = size * power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  return {
+    type: "linear",
+    beginAtZero: true,
+    title: axisTitle(unit + suffix),
+    ticks: { stepSize, includeBounds: false, callback: (ms) => Number((ms / size).toPrecision(6)) },
+  };
+}
+
+export function legendEntry(background, label) {
+  return el("span", swatch(background), label);
+}
+
+export function figure(title, legend, height, config) {
+  const canvas = el("canvas");
+  canvas.setAttribute("role", "img");
+  canvas.setAttribute("aria-label", title);
+  drawSoon(() => canvas.isConnected && new Chart(canvas, config));
+  return el(
+    "figure",
+    el("figcaption", el("b", title), el("div.legend", legend)),
+    styled(el("div.plot", canvas), { height: `${height}px` }),
+  );
+}

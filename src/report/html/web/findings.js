@@ -29,8 +29,8 @@ function periodOf({ episodes, episodeCount, periodSteps }) {
   if (first !== undefined) return formatSteps(first, last);
   return (
     start !== undefined &&
-    report.origin > 0 &&
-    `${formatDuration((end - start) * 1000)} from ${formatMoment(report.origin + start)}`
+    
+    `${formatDuration((end - start) * 1000)} from ${formatMoment(start)}`
   );
 }
 
@@ -125,7 +125,7 @@ function findingCard(finding, index, openStep) {
 
 function verdict() {
   const [first, ...others] = report.findings;
-  if (!first) return report.diagnosed ? "Nothing stands out: no rank holds the job back" : "No findings";
+  if (!first) return "No findings";
   return others.length === 0
     ? first.headline
     : `${first.headline}, and ${countOf(others.length + report.moreFindings, "more finding")}`;
@@ -138,7 +138,7 @@ function facts() {
     counted(report.hostCount, "host"),
     counted(report.steps, "step"),
     report.meanStep && [formatDuration(report.meanStep), "a step"],
-    !report.meanStep && report.duration > 0 && [formatDuration(report.duration * 1000), "captured"],
+    
     counted(report.warningCount, "warning"),
   ];
   return el(
@@ -171,7 +171,7 @@ export function findingsSection(openStep) {
     report.findings.map((finding, index) => findingCard(finding, index, openStep)),
     report.findings.length === 0 &&
       !hasTime &&
-      !report.stages.length &&
+      report.stages.length === 0 &&
       el("p.muted", "The input has no steps to diagnose. What it does hold is below."),
     report.moreFindings > 0 &&
       el("p.muted", `${countOf(report.moreFindings, "cheaper finding")} in summary.json.`),

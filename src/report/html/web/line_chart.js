@@ -1,4 +1,4 @@
-// Draws a panel: lines over step numbers, or over the seconds since report.origin.
+// Draws a panel: lines over step numbers, or over the seconds since its origin.
 import { axisTitle, durationAxis, figure, legendEntry, tooltipOptions } from "./chart.js";
 import { decodePoints, largest, report } from "./data.js";
 import { colour, el, styled } from "./dom.js";
@@ -64,10 +64,10 @@ function lineLegend(panel, line, siblings, look) {
 }
 
 /** The episodes of `findings` that this axis can place. */
-function episodeBands(axis, findings) {
+function episodeBands({ axis, origin }, findings) {
   return findings.flatMap((finding) =>
     finding.episodes
-      .map(({ first, last, start, end }) => (axis === "step" ? [first - 0.5, last + 0.5] : [start, end]))
+      .map(({ first, last, start, end }) => (axis === "step" ? [first - 0.5, last + 0.5] : [start - origin, end - origin]))
       .filter(([from, to]) => Number.isFinite(from + to))
       .map(([from, to]) => ({ from, to, finding })),
   );
@@ -99,12 +99,12 @@ function bandPainter(bands) {
 function horizontalAxis(panel, datasets) {
   if (panel.axis === "time") {
     const axis = durationAxis(
-      report.duration * 1000,
-      ` since ${report.origin ? formatMoment(report.origin) : "the start"}`,
+      panel.duration * 1000,
+      ` since ${panel.wallClock ? formatMoment(panel.origin) : "the start"}`,
     );
     const ticks = { ...axis.ticks, stepSize: axis.ticks.stepSize / 2000, maxRotation: 0 };
     ticks.callback = (seconds) => axis.ticks.callback(seconds * 1000);
-    return { ...axis, ticks, min: 0, max: report.duration };
+    return { ...axis, ticks, min: 0, max: panel.duration };
   }
   const ends = datasets.flatMap(({ data }) => [data[0].x, data.at(-1).x]);
   const callback = (step) => (Number.isInteger(step) ? String(step) : null);
@@ -129,7 +129,7 @@ function verticalAxis(panel, datasets) {
 
 function describePoints(panel, items) {
   const { x } = items[0].parsed;
-  const moment = report.origin ? formatMoment(report.origin + x) : formatDuration(x * 1000);
+  const moment = formatDuration(x * 1000) + (panel.wallClock ? ` (${formatMoment(panel.origin + x)})` : "");
   const value = (y) => (panel.unit === "ms" ? formatDuration(y) : `${formatNumber(y)} ${panel.unit}`);
   const lines = items.map(({ dataset, parsed }) => `${dataset.label || panel.title}: ${value(parsed.y)}`);
   return [panel.axis === "step" ? `Step ${x}` : moment, lines.slice(0, MOST_TOOLTIP_LINES)];
@@ -143,7 +143,7 @@ export function lineChart(panel, height, findings = report.findings) {
   });
   const datasets = styles.map(({ line, look }) => lineDataset(panel, line, look));
   const legend = styles.map(({ line, siblings, look }) => lineLegend(panel, line, siblings, look));
-  const bands = episodeBands(panel.axis, findings);
+  const bands = episodeBands(panel, findings);
   if (bands.length > 0) legend.push(legendEntry(colour("culprit", 0.2), "episode"));
   return figure(panel.title, legend, height, {
     type: "line",

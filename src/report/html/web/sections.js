@@ -68,7 +68,7 @@ export function stageCards() {
   return [
     card(
       rows(report.stages.slice(0, FIRST_STAGES)),
-      later.length > 0 && disclosure(countOf(later.length, "more stage"), () => el("div.stack", rows(later))),
+      later.length > 0 && disclosure(countOf(later.length, "more stage"), () => el("div.stack", rows(later))), report.moreStages > 0 && el("p.muted", `${countOf(report.moreStages, "more stage")} in laggard.db.`),
     ),
   ];
 }
@@ -156,20 +156,21 @@ export function systemCards() {
 
 export function fileCards() {
   if (!report.io) return [];
-  const { calls, read, written, directories } = report.io;
+  const { calls, read, written, folders } = report.io;
   const columns = [
-    textColumn("Directory", "path", "name"),
+    textColumn("Folder", "path", "name"),
     numberColumn("Calls", "calls"),
-    durationColumn("Time", "time"),
+    durationColumn("Time", "time"), durationColumn("Median call", "p50"), durationColumn("99th percentile", "p99"),
     numberColumn("Read", "read", formatBytes, "B"),
     numberColumn("Written", "written", formatBytes, "B"),
   ];
   const totals = `${countOf(calls, "traced I/O call")} read ${formatBytes(read)} and wrote ${formatBytes(written)}`;
-  return [card(el("b", totals), directories.length > 0 && table(columns, directories, "io"))];
+  return [card(el("b", totals), folders.length > 0 && table(columns, folders, "io"))];
 }
 
-function nameCard(title, timeLabel, csvName, rows) {
-  if (rows.length === 0) return null;
+function nameCard(title, timeLabel, csvName, unsorted) {
+ if (unsorted.length === 0) return null;
+ const rows = [...unsorted].sort((a, b) => b.time - a.time);
   const longest = largest(rows.map((row) => row.time));
   const ink = (row) => colour(row.kind ?? "peer");
   const columns = [

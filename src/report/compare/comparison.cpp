@@ -1,0 +1,181 @@
+#include "report/compare/comparison.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/statistics.h"
+#include "base/time.h"
+
+namespace laggard {
+namespace {
+
+/// Some ranks are named if their own work moved by this share of the step's change more than other ranks'.
+constexpr double kRankShareOfChange = 0.5;
+/// A kernel or operator is listed from this share of the step's change.
+constexpr double kNameShareOfChange = 0.05;
+constexpr std::size_t kMostChangedNames = 5;
+/// A finding that stays has eased or grown worse if its cost moved by this factor.
+constexpr double kFindingCostFactor = 1.5;
+
+/// Values whose mean is all samples over all time, and which vary as that ratio does (the delta method).
+std::vector<double> throughput_series(const RunProfile& run) {
+  const double seconds = mean(run.step_times) / kSecond;
+  const double rate = mean(run.samples) / seconds;
+  std::vector<double> series(run.samples.size());
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    series[i] = rate + (run.samples[i] - rate * run.step_times[i] / kSecond) / seconds;
+  }
+  return series;
+}
+
+/// The given ranks of a run, or all if none are given.
+std::vector<const RunProfile::Rank*> ranks_among(const RunProfile& run, const std::vector<int>& numbers) {
+  std::vector<const RunProfile::Rank*> ranks;
+  for (const auto& [number, rank] : run.ranks) {
+    if (numbers.empty() || std::ranges::binary_search(numbers, number)) ranks.push_back(&rank);
+  }
+  return ranks;
+}
+
+std::vector<PartChange> phase_changes(const Comparison& runs, const std::vector<int>& ranks) {
+  const auto mean_phase = [&](const RunProfile& run, std::size_t phase) {
+    std::vector<double> known;
+    for (const RunProfile::Rank* rank : ranks_among(run, ranks)) {
+      if (!std::isnan(rank->phases[phase])) known.push_back(rank->phases[phase]);
+    }
+    return mean(known);
+  };
+  std::vector<PartChange> changes;
+  changes.reserve(kComparedPhases.size());
+  for (std::size_t i = 0; i < kComparedPhases.size(); ++i) {
+    changes.push_back({"phase", kComparedPhases[i], mean_phase(runs.before, i), mean_phase(runs.after, i)});
+  }
+  return changes;
+}
+
+double own_work_of(const RunProfile::Rank& rank) {
+  return std::accumulate(rank.phases.begin(), rank.phases.begin() + kComparedOwnPhases, 0.0,
+                         [](double sum, double part) { return std::isnan(part) ? sum : sum + part; });
+}
+
+/// The ranks whose own work moved with the step time while the others' did not.
+std::vector<int> ranks_behind(const Comparison& runs, double difference) {
+  std::vector<std::pair<double, int>> shares;
+  for (const auto& [number, after] : runs.after.ranks) {
+    const auto before = runs.before.ranks.find(number);
+    if (before == runs.before.ranks.end()) continue;
+    shares.emplace_back((own_work_of(after) - own_work_of(before->second)) / difference, number);
+  }
+  if (shares.empty()) return {};
+  const double least = std::max(0.0, std::ranges::min(shares).first);
+  const double most = std::ranges::max(shares).first;
+  std::vector<int> ranks;
+  for (const auto& [share, number] : shares) {
+    if (most - least >= kRankShareOfChange && share > (least + most) / 2) ranks.push_back(number);
+  }
+  return ranks;
+}
+
+std::vector<PartChange> name_changes(const Comparison& runs, const std::vector<int>& ranks, double difference) {
+  std::map<std::pair<std::string, std::string>, PartChange> by_name;
+  const auto add = [&](const RunProfile& run, double PartChange::*side) {
+    const std::vector<const RunProfile::Rank*> chosen = ranks_among(run, ranks);
+    for (const RunProfile::Rank* rank : chosen) {
+      for (const auto& [key, time] : rank->names) {
+        double& sum = by_name.try_emplace(key, PartChange{key.first, key.second, NAN, NAN}).first->second.*side;
+        sum = (std::isnan(sum) ? 0 : sum) + time / static_cast<double>(chosen.size());
+      }
+    }
+  };
+  add(runs.before, &PartChange::before);
+  add(runs.after, &PartChange::after);
+  std::vector<PartChange> changes;
+  for (auto& [key, change] : by_name) {
+    if (change.difference() / difference >= kNameShareOfChange) changes.push_back(std::move(change));
+  }
+  std::ranges::sort(changes, {}, [](const PartChange& change) { return -std::abs(change.difference()); });
+  changes.resize(std::min(changes.size(), kMostChangedNames));
+  return changes;
+}
+
+Attribution attribute_change(const Comparison& runs) {
+  const double difference = runs.step_time->difference();
+  std::vector<int> ranks = ranks_behind(runs, difference);
+  std::vector<PartChange> phases = phase_changes(runs, ranks);
+  if (!ranks.empty()) phases.resize(kComparedOwnPhases);
+  const auto share = [&](const PartChange& phase) { return phase.difference() / difference; };
+  std::vector<PartChange> names = name_changes(runs, ranks, difference);
+  return {std::move(ranks), std::ranges::max(phases, {}, share), std::move(names)};
+}
+
+bool same_fault(const RunProfile::Cause& a, const RunProfile::Cause& b) {
+  if (a.cause != b.cause || (!a.stage.empty() && !b.stage.empty() && a.stage != b.stage)) return false;
+  return a.ranks == b.ranks ||
+         std::ranges::any_of(a.ranks, [&](int rank) { return std::ranges::binary_search(b.ranks, rank); });
+}
+
+/// Compares costs in time, not in shares: a fault's share grows when something else is fixed.
+FindingChange::Status status_of_lasting(const Comparison& runs, const FindingChange& change) {
+  if (!change.before->lost_fraction || !change.after->lost_fraction) return FindingChange::Status::stays;
+  const double before = *change.before->lost_fraction;
+  const double after = *change.after->lost_fraction * (runs.deciding() ? 1 + runs.slowdown() : 1);
+  if (after * kFindingCostFactor < before) return FindingChange::Status::eased;
+  return after > before * kFindingCostFactor ? FindingChange::Status::worse : FindingChange::Status::stays;
+}
+
+std::vector<FindingChange> finding_changes(const Comparison& runs) {
+  std::vector<FindingChange> changes;
+  std::vector<RunProfile::Cause> later = runs.after.findings;
+  for (const RunProfile::Cause& before : runs.before.findings) {
+    FindingChange change{FindingChange::Status::gone, before};
+    const auto after = std::ranges::find_if(later, [&](const auto& other) { return same_fault(before, other); });
+    if (after != later.end()) {
+      change.after = *after;
+      change.status = status_of_lasting(runs, change);
+      later.erase(after);
+    }
+    changes.push_back(std::move(change));
+  }
+  for (RunProfile::Cause& after : later) changes.push_back({FindingChange::Status::appeared, {}, std::move(after)});
+  return changes;
+}
+
+std::optional<Gain> gain_of(const Comparison& runs) {
+  std::optional<Gain> gain;
+  for (const FindingChange& change : runs.findings) {
+    if (change.status > FindingChange::Status::eased || !change.before->lost_fraction) continue;
+    if (!gain) gain.emplace();
+    gain->predicted = std::min(1.0, gain->predicted + *change.before->lost_fraction);
+    gain->upper_bound |= change.before->upper_bound;
+  }
+  if (gain && runs.deciding()) gain->achieved = -runs.slowdown();
+  return gain;
+}
+
+}  // namespace
+
+double Comparison::slowdown() const {
+  return throughput ? throughput->before / throughput->after - 1 : step_time->relative();
+}
+
+bool Comparison::regressed(double percent) const {
+  return deciding() && deciding()->significant().value_or(true) && 100 * slowdown() > percent;
+}
+
+Comparison compare_runs(RunProfile before, RunProfile after) {
+  Comparison runs{std::move(before), std::move(after)};
+  if (!runs.before.step_times.empty() && !runs.after.step_times.empty()) {
+    runs.step_time = measure_change(runs.before.step_times, runs.after.step_times);
+    runs.phases = phase_changes(runs, {});
+    std::erase_if(runs.phases, [](const PartChange& phase) { return !(phase.before > 0) && !(phase.after > 0); });
+    if (runs.step_time->significant().value_or(runs.step_time->difference() != 0)) runs.attribution = attribute_change(runs);
+  }
+  if (!runs.before.samples.empty() && !runs.after.samples.empty()) {
+    runs.throughput = measure_change(throughput_series(runs.before), throughput_series(runs.after));
+  }
+  runs.findings = finding_changes(runs);
+  runs.gain = gain_of(runs);
+  return runs;
+}
+
+}  // namespace laggard

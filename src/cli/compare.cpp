@@ -67,7 +67,8 @@ RunProfile profile_of(const std::string& path, std::int64_t threads) {
 }
 
 int run_compare(const CompareRequest& request) {
-  if (request.fail_over && !(*request.fail_over >= 0)) throw Error("--fail-over: give a percentage of 0 or more");
+  if (request.fail_over && !(*request.fail_over >= 0))
+    throw Error("--fail-over: give a percentage of 0 or more");
   RunProfile before = profile_of(request.before, request.threads);
   const Comparison runs = compare_runs(std::move(before), profile_of(request.after, request.threads));
   if (request.fail_over && !runs.deciding()) {
@@ -88,10 +89,12 @@ Command compare_command() {
   const auto request = std::make_shared<CompareRequest>();
   return {.name = "compare",
           .summary = "Say what changed between two runs, and whether by more than their noise",
-          .options = {{"BEFORE", &request->before, "An input, as for analyze, or the folder of a report", "", true},
+          .options = {{"BEFORE", &request->before, "An input, as for analyze, or the folder of a report", "",
+                       true},
                       {"AFTER", &request->after, "The same, of the later run", "", true},
                       {"--json", &request->json, "Print JSON"},
-                      {"--fail-over", &request->fail_over, "Exit with 1 if AFTER is slower by more than this and than the noise", "PERCENT"},
+                      {"--fail-over", &request->fail_over,
+                       "Exit with 1 if AFTER is slower by more than this and than the noise", "PERCENT"},
                       {"--threads", &request->threads, "Threads that read inputs; 0 is one a core", "N"}},
           .examples = {"laggard compare traces-before/ traces-after/",
                        "laggard compare baseline-report/ traces/ --fail-over 5"},

@@ -45,7 +45,8 @@ void refuse_to_replace_input(const Analysis& analysis, const std::string& path) 
   for (const RankSummary& rank : analysis.capture.ranks) refuse(rank.info.files);
 }
 
-void export_file(const Analysis& analysis, std::span<const RankView> ranks, const std::string& path, bool pfw) {
+void export_file(const Analysis& analysis, std::span<const RankView> ranks, const std::string& path,
+                 bool pfw) {
   refuse_to_replace_input(analysis, path);
   OutputFile file(path);
   std::uint64_t bytes = 0;
@@ -55,7 +56,8 @@ void export_file(const Analysis& analysis, std::span<const RankView> ranks, cons
   };
   const std::int64_t events =
       pfw ? write_pfw(ranks, reload_events, sink) : write_chrome_trace(analysis, ranks, reload_events, sink);
-  if (events == 0) throw Error("nothing to export: the input has no spans, kernels, I/O calls or node counters");
+  if (events == 0)
+    throw Error("nothing to export: the input has no spans, kernels, I/O calls or node counters");
   file.commit();
   fmt::print("Wrote {}: {}, {}, {}.{}\n", printable(path), count_of(std::ssize(ranks), "rank"),
              count_of(events, "event"), format_bytes(static_cast<double>(bytes)),
@@ -78,7 +80,8 @@ void warn_of_unaligned(std::span<const RankView> ranks) {
 }
 
 int run_export(const ExportRequest& request) {
-  const Selection selection{NumberList::parse(request.ranks, "--ranks"), NumberList::parse(request.steps, "--steps")};
+  const Selection selection{NumberList::parse(request.ranks, "--ranks"),
+                            NumberList::parse(request.steps, "--steps")};
   const bool pfw = wants_pfw(request);
   const Analysis analysis = analyze(request.input);
   print_warnings(analysis.capture.warnings);
@@ -102,17 +105,18 @@ int run_export(const ExportRequest& request) {
 
 Command export_command() {
   const auto request = std::make_shared<ExportRequest>();
-  Command command{
-      .name = "export",
-      .summary = "Write chosen ranks and steps as one clock-aligned timeline, for Perfetto",
-      .options = {{"PATH", &request->input.paths, "Files or folders, as for analyze", "", true},
-                  {"-o,--output", &request->output, "The file to write; with {rank} in its name, one for each rank", "FILE", true},
-                  {"--ranks", &request->ranks, "Ranks to write, as in 0,4-7", "LIST"},
-                  {"--steps", &request->steps, "Steps to write, as in 13-15 or 100-", "LIST"},
-                  {"--format", &request->format, "chrome, or pfw for DFTracer's lines (the default for a .pfw file)", "NAME"}},
-      .examples = {"laggard export traces/ --ranks 0,2 --steps 13-15 -o timeline.json",
-                   "laggard export run/ -o 'pfw/trace-{rank}.pfw'"},
-      .run = [request] { return run_export(*request); }};
+  Command command{.name = "export",
+                  .summary = "Write chosen ranks and steps as one clock-aligned timeline, for Perfetto",
+                  .options = {{"PATH", &request->input.paths, "Files or folders, as for analyze", "", true},
+                              {"-o,--output", &request->output,
+                               "The file to write; with {rank} in its name, one for each rank", "FILE", true},
+                              {"--ranks", &request->ranks, "Ranks to write, as in 0,4-7", "LIST"},
+                              {"--steps", &request->steps, "Steps to write, as in 13-15 or 100-", "LIST"},
+                              {"--format", &request->format,
+                               "chrome, or pfw for DFTracer's lines (the default for a .pfw file)", "NAME"}},
+                  .examples = {"laggard export traces/ --ranks 0,2 --steps 13-15 -o timeline.json",
+                               "laggard export run/ -o 'pfw/trace-{rank}.pfw'"},
+                  .run = [request] { return run_export(*request); }};
   for (Command::Option& option : analyze_options(request->input)) {
     const bool about_reading = contains(option.names, "--threads") || contains(option.names, "--groups") ||
                                contains(option.names, "--layout");

@@ -32,7 +32,9 @@ class JobMaker {
   double noisy(double value) { return value * std::uniform_real_distribution(0.97, 1.03)(random_); }
   Nanos noisy_ms(double ms) { return static_cast<Nanos>(noisy(ms) * kMillisecond); }
   std::string host_of(int rank) const { return "node" + std::to_string(rank / kRanksOnHost) + job_.suffix; }
-  Nanos time_at(int sample, int samples) const { return kJobStart + (now_ - kJobStart) / samples * (sample + 1); }
+  Nanos time_at(int sample, int samples) const {
+    return kJobStart + (now_ - kJobStart) / samples * (sample + 1);
+  }
   bool starving(int rank, Nanos time) const { return rank == job_.culprit() && episode_.contains(time); }
 
   void add_rank(int number) {
@@ -52,7 +54,8 @@ class JobMaker {
   void add_step(int step) {
     const bool faulty = step >= job_.steps / 4 && step < job_.steps * 3 / 4;
     std::vector<Breakdown> times(job_.ranks);
-    for (Breakdown& time : times) time = {.input = noisy_ms(4), .compute = noisy_ms(110), .host = noisy_ms(3)};
+    for (Breakdown& time : times)
+      time = {.input = noisy_ms(4), .compute = noisy_ms(110), .host = noisy_ms(3)};
     if (faulty) times[job_.culprit()].input += noisy_ms(70);
     if (step == job_.spike_step()) times.back().compute += 300 * kMillisecond;
     const auto last = std::ranges::max_element(times, {}, &Breakdown::own_work);
@@ -80,24 +83,28 @@ class JobMaker {
     for (int i = 0; i < 100; ++i) {
       const Nanos time = noisy_ms(20.0 * job_.steps / (i + 1));
       rank.kernels.push_back({"gemm_" + std::to_string(i) + job_.suffix, job_.steps, time, time});
-      rank.operators.push_back({"aten::op_" + std::to_string(i) + job_.suffix, job_.steps, time / 2, time / 2});
+      rank.operators.push_back(
+          {"aten::op_" + std::to_string(i) + job_.suffix, job_.steps, time / 2, time / 2});
       rank.call_tree.push_back({rank.operators.back().name, 0, time / 2, time});
       rank.call_tree.push_back({rank.kernels.back().name, 2 * i + 1, 0, time});
       rank.call_tree[0].device += time;
     }
     const Nanos exposed = rank.total->communication;
-    rank.overlap = {.totals = {{"dp" + job_.suffix, -1, exposed + kTransfer * job_.steps, exposed}}, .steps = job_.steps};
+    rank.overlap = {.totals = {{"dp" + job_.suffix, -1, exposed + kTransfer * job_.steps, exposed}},
+                    .steps = job_.steps};
   }
 
   void add_io(RankSummary& rank) {
     constexpr int kSlices = IoSummary::kMostSlices;
-    IoSummary& io = rank.io.emplace(IoSummary{.calls = job_.steps, .bytes_read = Nanos{job_.steps} << 20, .busy = 0});
+    IoSummary& io =
+        rank.io.emplace(IoSummary{.calls = job_.steps, .bytes_read = Nanos{job_.steps} << 20, .busy = 0});
     io.by_folder = {{"/data/shards" + job_.suffix, io.calls, 0, io.bytes_read, 0, rank.total->input}};
     io.span = {kJobStart, now_};
     io.slice_length = io.span.length() / kSlices;
     for (int i = 0; i < kSlices; ++i) {
       const double busy = noisy(starving(rank.rank(), time_at(i, kSlices)) ? 0.9 : 0.1);
-      io.slices.push_back({1, static_cast<float>(noisy(1 << 20) * job_.steps / kSlices), 0, static_cast<float>(busy)});
+      io.slices.push_back(
+          {1, static_cast<float>(noisy(1 << 20) * job_.steps / kSlices), 0, static_cast<float>(busy)});
     }
   }
 
@@ -106,7 +113,8 @@ class JobMaker {
     int position = 0;
     for (const std::string name : {"download", "decode", "batch"}) {
       for (int rank = 0; rank < job_.ranks; ++rank) {
-        StageSeries stage{.rank = rank, .host = host_of(rank), .stage = name + job_.suffix, .position = position};
+        StageSeries stage{
+            .rank = rank, .host = host_of(rank), .stage = name + job_.suffix, .position = position};
         for (int i = 0; i < samples; ++i) {
           const bool slow = starving(rank, time_at(i, samples));
           stage.samples.push_back({.time = time_at(i, samples),
@@ -122,12 +130,14 @@ class JobMaker {
   void add_series() {
     const int samples = std::min(job_.steps, kSamplesInSeries);
     for (int rank = 0; rank < job_.ranks; rank += kRanksOnHost) {
-      for (const char* name : {metric::kDiskUtilisation, metric::kCpuUser, metric::kGpuUtilisation, metric::kPressureIo}) {
+      for (const char* name :
+           {metric::kDiskUtilisation, metric::kCpuUser, metric::kGpuUtilisation, metric::kPressureIo}) {
         const bool disk = std::string_view(name) == metric::kDiskUtilisation;
         Series series{host_of(rank), name, disk ? "sdb" + job_.suffix : "", "%"};
         for (int i = 0; i < samples; ++i) {
           series.times.push_back(time_at(i, samples));
-          series.values.push_back(noisy(disk && rank == 0 && episode_.contains(series.times.back()) ? 97 : 30));
+          series.values.push_back(
+              noisy(disk && rank == 0 && episode_.contains(series.times.back()) ? 97 : 30));
         }
         analysis_.capture.series.push_back(std::move(series));
       }
@@ -140,18 +150,20 @@ class JobMaker {
     analysis_.capture.inputs = {"traces" + job_.suffix};
     analysis_.capture.warnings = {{"=rank9.json" + job_.suffix, "the file is cut off" + job_.suffix}};
     analysis_.notes = {"This job is made up." + job_.suffix};
-    analysis_.collectives = {{"0", "dp" + job_.suffix, Operation::all_reduce, static_cast<std::uint32_t>(job_.ranks),
-                              job_.steps, 0, *analysis_.ranks[0].total_waiting, kTransfer * job_.steps,
+    analysis_.collectives = {{"0", "dp" + job_.suffix, Operation::all_reduce,
+                              static_cast<std::uint32_t>(job_.ranks), job_.steps, 0,
+                              *analysis_.ranks[0].total_waiting, kTransfer * job_.steps,
                               job_.steps * (Nanos{100} << 20), 9.2e9, job_.culprit()}};
-    analysis_.findings = {{.cause = Cause::input,
-                           .ranks = {job_.culprit()},
-                           .stage = "download" + job_.suffix,
-                           .lost_fraction = 35.0 * kMillisecond / *analysis_.mean_step,
-                           .confidence = Confidence::high,
-                           .episodes = {{StepRange{job_.steps / 4, job_.steps * 3 / 4 - 1}, episode_}},
-                           .headline = "Rank 2 (" + host_of(job_.culprit()) + ") starves for data",
-                           .evidence = {"It waits 74 ms a step for its loader; the others wait 4 ms." + job_.suffix},
-                           .advice = "Check that disk." + job_.suffix}};
+    analysis_.findings = {
+        {.cause = Cause::input,
+         .ranks = {job_.culprit()},
+         .stage = "download" + job_.suffix,
+         .lost_fraction = 35.0 * kMillisecond / *analysis_.mean_step,
+         .confidence = Confidence::high,
+         .episodes = {{StepRange{job_.steps / 4, job_.steps * 3 / 4 - 1}, episode_}},
+         .headline = "Rank 2 (" + host_of(job_.culprit()) + ") starves for data",
+         .evidence = {"It waits 74 ms a step for its loader; the others wait 4 ms." + job_.suffix},
+         .advice = "Check that disk." + job_.suffix}};
   }
 
   const SyntheticJob& job_;

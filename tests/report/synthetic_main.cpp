@@ -1,5 +1,5 @@
-// synthetic_report RANKS STEPS FILE [SUFFIX]: writes the page of a made-up job, and prints the CPU seconds that
-// rendering took.
+// synthetic_report RANKS STEPS FILE [SUFFIX]: writes the page of a made-up job, and prints the CPU seconds
+// that rendering took.
 
 #include <cstdio>
 #include <ctime>

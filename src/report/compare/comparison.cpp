@@ -76,13 +76,15 @@ std::vector<int> ranks_behind(const Comparison& runs, double difference) {
   return ranks;
 }
 
-std::vector<PartChange> name_changes(const Comparison& runs, const std::vector<int>& ranks, double difference) {
+std::vector<PartChange> name_changes(const Comparison& runs, const std::vector<int>& ranks,
+                                     double difference) {
   std::map<std::pair<std::string, std::string>, PartChange> by_name;
   const auto add = [&](const RunProfile& run, double PartChange::*side) {
     const std::vector<const RunProfile::Rank*> chosen = ranks_among(run, ranks);
     for (const RunProfile::Rank* rank : chosen) {
       for (const auto& [key, time] : rank->names) {
-        double& sum = by_name.try_emplace(key, PartChange{key.first, key.second, NAN, NAN}).first->second.*side;
+        double& sum =
+            by_name.try_emplace(key, PartChange{key.first, key.second, NAN, NAN}).first->second.*side;
         sum = (std::isnan(sum) ? 0 : sum) + time / static_cast<double>(chosen.size());
       }
     }
@@ -128,7 +130,8 @@ std::vector<FindingChange> finding_changes(const Comparison& runs) {
   std::vector<RunProfile::Cause> later = runs.after.findings;
   for (const RunProfile::Cause& before : runs.before.findings) {
     FindingChange change{FindingChange::Status::gone, before};
-    const auto after = std::ranges::find_if(later, [&](const auto& other) { return same_fault(before, other); });
+    const auto after =
+        std::ranges::find_if(later, [&](const auto& other) { return same_fault(before, other); });
     if (after != later.end()) {
       change.after = *after;
       change.status = status_of_lasting(runs, change);
@@ -136,7 +139,8 @@ std::vector<FindingChange> finding_changes(const Comparison& runs) {
     }
     changes.push_back(std::move(change));
   }
-  for (RunProfile::Cause& after : later) changes.push_back({FindingChange::Status::appeared, {}, std::move(after)});
+  for (RunProfile::Cause& after : later)
+    changes.push_back({FindingChange::Status::appeared, {}, std::move(after)});
   return changes;
 }
 
@@ -167,8 +171,10 @@ Comparison compare_runs(RunProfile before, RunProfile after) {
   if (!runs.before.step_times.empty() && !runs.after.step_times.empty()) {
     runs.step_time = measure_change(runs.before.step_times, runs.after.step_times);
     runs.phases = phase_changes(runs, {});
-    std::erase_if(runs.phases, [](const PartChange& phase) { return !(phase.before > 0) && !(phase.after > 0); });
-    if (runs.step_time->significant().value_or(runs.step_time->difference() != 0)) runs.attribution = attribute_change(runs);
+    std::erase_if(runs.phases,
+                  [](const PartChange& phase) { return !(phase.before > 0) && !(phase.after > 0); });
+    if (runs.step_time->significant().value_or(runs.step_time->difference() != 0))
+      runs.attribution = attribute_change(runs);
   }
   if (!runs.before.samples.empty() && !runs.after.samples.empty()) {
     runs.throughput = measure_change(throughput_series(runs.before), throughput_series(runs.after));

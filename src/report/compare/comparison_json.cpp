@@ -23,7 +23,10 @@ void write_compared_run(JsonWriter& json, std::string_view key, const RunProfile
 
 void write_measure(JsonWriter& json, std::string_view key, const std::optional<Change>& change) {
   if (!change) return;
-  json.key(key).begin_object().field("before", four_places(change->before)).field("after", four_places(change->after));
+  json.key(key)
+      .begin_object()
+      .field("before", four_places(change->before))
+      .field("after", four_places(change->after));
   json.field("change", four_places(change->relative()));
   if (change->noise) json.field("noise", four_places(*change->noise / change->before));
   json.field("significant", change->significant()).end_object();
@@ -42,7 +45,8 @@ void write_parts(JsonWriter& json, std::string_view key, const std::vector<PartC
   json.end_array();
 }
 
-void write_finding_side(JsonWriter& json, std::string_view key, const std::optional<RunProfile::Cause>& finding) {
+void write_finding_side(JsonWriter& json, std::string_view key,
+                        const std::optional<RunProfile::Cause>& finding) {
   if (!finding) return;
   json.key(key).begin_object().field("cause", finding->cause).field("ranks", finding->ranks);
   if (!finding->stage.empty()) json.field("stage", finding->stage);

@@ -26,33 +26,39 @@ std::string phase_title(const std::string& phase) {
 
 std::string describe_run(const RunProfile& run) {
   std::string text = printable(run.path);
-  if (run.rank_count > 0) text += fmt::format(" ({}, {})", count_of(run.rank_count, "rank"), count_of(run.steps, "step"));
+  if (run.rank_count > 0)
+    text += fmt::format(" ({}, {})", count_of(run.rank_count, "rank"), count_of(run.steps, "step"));
   return text;
 }
 
 std::string describe_noise(const Change& change) {
   if (!change.noise) return signed_percent(change.relative()) + ", noise unknown with one step a run";
   return fmt::format("{}, {} the noise of {}", signed_percent(change.relative()),
-                     *change.significant() ? "beyond" : "within", format_percent(*change.noise / change.before));
+                     *change.significant() ? "beyond" : "within",
+                     format_percent(*change.noise / change.before));
 }
 
 std::string describe_speed(const Comparison& runs) {
   if (!runs.step_time) {
     const RunProfile& stepless = runs.before.step_times.empty() ? runs.before : runs.after;
-    return fmt::format("Step times cannot be compared: {} has no complete steps.\n", printable(stepless.path));
+    return fmt::format("Step times cannot be compared: {} has no complete steps.\n",
+                       printable(stepless.path));
   }
   const std::optional<bool> significant = runs.deciding()->significant();
   std::string text = runs.slowdown() < 0 ? "Faster" : "Slower";
-  if (significant == false || runs.slowdown() == 0) text = "No change beyond the noise";
-  else if (!significant) text = "Perhaps " + lowercase(text);
+  if (significant == false || runs.slowdown() == 0)
+    text = "No change beyond the noise";
+  else if (!significant)
+    text = "Perhaps " + lowercase(text);
   text += fmt::format(".\n  Step time   {} -> {} ({})\n", format_duration(runs.step_time->before),
                       format_duration(runs.step_time->after), describe_noise(*runs.step_time));
   if (runs.throughput) {
     return text + fmt::format("  Throughput  {:.1f} -> {:.1f} samples/s ({})\n", runs.throughput->before,
                               runs.throughput->after, describe_noise(*runs.throughput));
   }
-  return text + fmt::format("  Throughput  {:.3g} -> {:.3g} steps/s ({}; sample counts are unknown)\n", 1e9 / runs.step_time->before,
-                            1e9 / runs.step_time->after, signed_percent(1 / (1 + runs.slowdown()) - 1));
+  return text + fmt::format("  Throughput  {:.3g} -> {:.3g} steps/s ({}; sample counts are unknown)\n",
+                            1e9 / runs.step_time->before, 1e9 / runs.step_time->after,
+                            signed_percent(1 / (1 + runs.slowdown()) - 1));
 }
 
 std::string change_row(const PartChange& part, const std::string& label) {
@@ -70,13 +76,15 @@ std::string describe_attribution(const Comparison& runs) {
   if (cause.ranks.size() == 1 && !runs.after.ranks.at(cause.ranks[0]).host.empty()) {
     who += fmt::format(" ({})", printable(runs.after.ranks.at(cause.ranks[0]).host));
   }
-  std::string text = fmt::format("\nThe largest part is {}{}: {} -> {} a step.\n", phase_title(cause.phase.name), who,
-                                 duration_or_dash(cause.phase.before), duration_or_dash(cause.phase.after));
+  std::string text =
+      fmt::format("\nThe largest part is {}{}: {} -> {} a step.\n", phase_title(cause.phase.name), who,
+                  duration_or_dash(cause.phase.before), duration_or_dash(cause.phase.after));
   text += change_header(runs.after.ranks.size() > 1 ? "a step, mean of all ranks" : "a step");
   for (const PartChange& phase : runs.phases) text += change_row(phase, phase_title(phase.name));
   if (!cause.names.empty()) text += change_header("self time in a step" + who);
   for (const PartChange& name : cause.names) {
-    text += change_row(name, fmt::format("{} {}", name.kind, printable(abbreviate(name.name, kLongestComparedName))));
+    text += change_row(
+        name, fmt::format("{} {}", name.kind, printable(abbreviate(name.name, kLongestComparedName))));
   }
   return text;
 }
@@ -94,16 +102,18 @@ std::string describe_finding(const FindingChange& change) {
 }
 
 std::string describe_gain(const Gain& gain) {
-  const std::string predicted =
-      fmt::format("\nGain predicted: {}{} of the run.", gain.upper_bound ? "up to " : "", format_percent(gain.predicted));
+  const std::string predicted = fmt::format("\nGain predicted: {}{} of the run.",
+                                            gain.upper_bound ? "up to " : "", format_percent(gain.predicted));
   if (!gain.achieved) return predicted + "\n";
-  return predicted + fmt::format(" Achieved: {}.\n", *gain.achieved > 0 ? format_percent(*gain.achieved) : "none");
+  return predicted +
+         fmt::format(" Achieved: {}.\n", *gain.achieved > 0 ? format_percent(*gain.achieved) : "none");
 }
 
 }  // namespace
 
 std::string comparison_text(const Comparison& runs) {
-  std::string text = fmt::format("Before: {}\nAfter:  {}\n\n", describe_run(runs.before), describe_run(runs.after));
+  std::string text =
+      fmt::format("Before: {}\nAfter:  {}\n\n", describe_run(runs.before), describe_run(runs.after));
   text += describe_speed(runs);
   if (runs.attribution) text += describe_attribution(runs);
   text += runs.findings.empty() ? "\nNeither run has a finding.\n" : "\nFindings:\n";

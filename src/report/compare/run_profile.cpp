@@ -20,13 +20,15 @@ void check_database_version(Database& database) {
     throw Error("this is not a database that Laggard wrote");
   }
   if (const auto version = single_integer(database, "PRAGMA user_version"); version > kDatabaseVersion) {
-    throw Error(fmt::format("a newer Laggard wrote this (format {}; this one reads up to {})", version, kDatabaseVersion));
+    throw Error(fmt::format("a newer Laggard wrote this (format {}; this one reads up to {})", version,
+                            kDatabaseVersion));
   }
 }
 
 void read_step_series(Database& database, RunProfile& run) {
   Statement query = database.prepare(
-      "SELECT AVG(1.0 * total_ns / step_count), AVG(samples / step_count), COUNT(samples) = COUNT(*), MAX(step_count) "
+      "SELECT AVG(1.0 * total_ns / step_count), AVG(samples / step_count), COUNT(samples) = COUNT(*), "
+      "MAX(step_count) "
       "FROM steps WHERE complete AND total_ns > 0 GROUP BY step ORDER BY step");
   while (query.next()) {
     run.step_times.push_back(query.real(0));
@@ -38,23 +40,27 @@ void read_step_series(Database& database, RunProfile& run) {
 
 void read_rank_phases(Database& database, RunProfile& run) {
   std::string means;
-  for (const char* phase : kComparedPhases) means += fmt::format(", 1.0 * SUM(s.{}_ns) / SUM(step_count)", phase);
+  for (const char* phase : kComparedPhases)
+    means += fmt::format(", 1.0 * SUM(s.{}_ns) / SUM(step_count)", phase);
   Statement query = database.prepare("SELECT rank, r.host" + means +
                                      " FROM steps s JOIN ranks r USING (rank) WHERE complete GROUP BY rank");
   while (query.next()) {
     RunProfile::Rank& rank = run.ranks[static_cast<int>(query.integer(0))];
     rank.host = query.text(1);
-    for (int i = 0; i < std::ssize(rank.phases); ++i) rank.phases[i] = query.is_null(2 + i) ? NAN : query.real(2 + i);
+    for (int i = 0; i < std::ssize(rank.phases); ++i)
+      rank.phases[i] = query.is_null(2 + i) ? NAN : query.real(2 + i);
   }
 }
 
 void read_name_times(Database& database, RunProfile& run, const std::string& kind) {
-  // The totals cover the whole capture. Its stubs of steps count by their length, so that they dilute nothing.
-  Statement query = database.prepare(fmt::format(
-      "WITH length AS (SELECT rank, 1.0 * SUM(total_ns) * SUM(complete * step_count) / SUM(complete * total_ns) AS steps "
-      "FROM steps GROUP BY rank) "
-      "SELECT rank, name, self_ns / steps FROM {}s JOIN length USING (rank) WHERE steps > 0",
-      kind));
+  // The totals cover the whole capture. Its stubs of steps count by their length, so that they dilute
+  // nothing.
+  Statement query = database.prepare(
+      fmt::format("WITH length AS (SELECT rank, 1.0 * SUM(total_ns) * SUM(complete * step_count) / "
+                  "SUM(complete * total_ns) AS steps "
+                  "FROM steps GROUP BY rank) "
+                  "SELECT rank, name, self_ns / steps FROM {}s JOIN length USING (rank) WHERE steps > 0",
+                  kind));
   while (query.next()) {
     const auto rank = run.ranks.find(static_cast<int>(query.integer(0)));
     if (rank != run.ranks.end()) rank->second.names[{kind, std::string(query.text(1))}] += query.real(2);
@@ -63,8 +69,10 @@ void read_name_times(Database& database, RunProfile& run, const std::string& kin
 
 void read_causes(Database& database, RunProfile& run) {
   Statement query = database.prepare(
-      "SELECT id, cause, stage, headline, lost_fraction, upper_bound FROM findings WHERE NOT minor ORDER BY id");
-  Statement ranks = database.prepare("SELECT value FROM findings f, json_each(f.ranks) WHERE f.id = ? ORDER BY value");
+      "SELECT id, cause, stage, headline, lost_fraction, upper_bound FROM findings WHERE NOT minor ORDER BY "
+      "id");
+  Statement ranks =
+      database.prepare("SELECT value FROM findings f, json_each(f.ranks) WHERE f.id = ? ORDER BY value");
   while (query.next()) {
     RunProfile::Cause& finding = run.findings.emplace_back();
     finding.cause = query.text(1);
@@ -72,7 +80,8 @@ void read_causes(Database& database, RunProfile& run) {
     finding.headline = query.text(3);
     if (!query.is_null(4)) finding.lost_fraction = query.real(4);
     finding.upper_bound = query.integer(5) != 0;
-    for (ranks.bind(query.integer(0)); ranks.next();) finding.ranks.push_back(static_cast<int>(ranks.integer(0)));
+    for (ranks.bind(query.integer(0)); ranks.next();)
+      finding.ranks.push_back(static_cast<int>(ranks.integer(0)));
   }
 }
 

@@ -11,7 +11,8 @@
 namespace laggard {
 
 /// The parts of a step, a rank's own work first.
-inline constexpr std::array kComparedPhases{"input", "compute", "checkpoint", "host", "communication", "waiting"};
+inline constexpr std::array kComparedPhases{"input", "compute",       "checkpoint",
+                                            "host",  "communication", "waiting"};
 inline constexpr std::size_t kComparedOwnPhases = 4;
 
 /// What `compare` needs of one run. Times are nanoseconds in a step; what is unknown is NaN.

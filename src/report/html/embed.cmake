@@ -1,4 +1,5 @@
 # Writes OUTPUT, the source file that defines assets.h: WEB/page.html with its style, SCRIPTS and CHART_JS inlined.
+cmake_policy(VERSION 3.22)
 file(READ ${WEB}/page.html page)
 file(READ ${WEB}/style.css style)
 file(READ ${CHART_JS} chart)

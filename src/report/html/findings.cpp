@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
+#include <tuple>
 
 #include "base/statistics.h"
 #include "base/text.h"
@@ -77,7 +77,8 @@ Proof prove_ranks(const Page& page, const Finding& finding) {
   const bool named = finding.ranks.size() <= kMostNamedCulprits;
   Proof proof{proof_panel(page, finding)};
   std::vector<Line>& lines = proof.panel.lines;
-  if (!named) lines.push_back({fmt::format("Median of the {} at fault", finding.ranks.size()), role::kCulprit});
+  if (!named)
+    lines.push_back({fmt::format("Median of the {} at fault", finding.ranks.size()), role::kCulprit});
   for (std::size_t i = 0; named && i < finding.ranks.size(); ++i) {
     const RankSummary* rank = page.analysis.capture.find_rank(finding.ranks[i]);
     lines.push_back({rank_label(finding.ranks[i], rank != nullptr ? rank->info.host : ""), role::kCulprit});
@@ -94,7 +95,8 @@ Proof prove_ranks(const Page& page, const Finding& finding) {
       const double ms = time_in(page, cell, finding.cause);
       (sides[cell.rank] == Side::culprit ? culprits : peers).add(cell, ms);
       if (named && sides[cell.rank] == Side::culprit) {
-        lines[std::ranges::find(finding.ranks, page.rank(cell.rank).rank()) - finding.ranks.begin()].add(x, ms);
+        lines[std::ranges::find(finding.ranks, page.rank(cell.rank).rank()) - finding.ranks.begin()].add(x,
+                                                                                                         ms);
       }
     }
     const double usual = median(std::move(peers.values));
@@ -138,7 +140,8 @@ std::optional<Cell> telling_step(const Page& page, const Finding& finding, std::
       return !episode.steps || (episode.steps->first <= number && number <= episode.steps->last);
     });
   };
-  std::erase_if(symptoms, [&](const Symptom& symptom) { return symptom.excess <= 0 || outside_episodes(symptom); });
+  std::erase_if(symptoms,
+                [&](const Symptom& symptom) { return symptom.excess <= 0 || outside_episodes(symptom); });
   std::ranges::sort(symptoms, {}, &Symptom::excess);
   double remaining = 0;
   for (const Symptom& symptom : symptoms) remaining += symptom.excess / 2;
@@ -160,7 +163,8 @@ void write_proofs(Page& page, const Finding& finding) {
     }
     if (const std::optional<Cell> cell = telling_step(page, finding, std::move(proof.symptoms))) {
       page.finding_cells.push_back(*cell);
-      page.json.field("cell", std::vector<std::int64_t>{page.rank(cell->rank).rank(), page.step(*cell).number});
+      page.json.field("cell",
+                      std::vector<std::int64_t>{page.rank(cell->rank).rank(), page.step(*cell).number});
     }
   }
   page.json.key("panels").begin_array();
@@ -170,10 +174,12 @@ void write_proofs(Page& page, const Finding& finding) {
 
 void write_episodes(JsonWriter& json, const Finding& finding) {
   json.field("episodeCount", finding.episodes.size()).key("episodes").begin_array();
-  for (const Episode& episode : std::span(finding.episodes).first(std::min(kMostEpisodes, finding.episodes.size()))) {
+  for (const Episode& episode :
+       std::span(finding.episodes).first(std::min(kMostEpisodes, finding.episodes.size()))) {
     json.begin_object();
     if (episode.steps) json.field("first", episode.steps->first).field("last", episode.steps->last);
-    if (episode.time) json.field("start", to_seconds(episode.time->start)).field("end", to_seconds(episode.time->end));
+    if (episode.time)
+      json.field("start", to_seconds(episode.time->start)).field("end", to_seconds(episode.time->end));
     json.end_object();
   }
   json.end_array();
@@ -197,7 +203,9 @@ void write_findings(Page& page) {
   for (const Finding& finding : shown) {
     write_cost(json.begin_object(), finding);
     json.field("cause", to_string(finding.cause)).field("confidence", to_string(finding.confidence));
-    json.field("ranks", finding.ranks).field("stage", finding.stage).field("periodSteps", finding.period_steps);
+    json.field("ranks", finding.ranks)
+        .field("stage", finding.stage)
+        .field("periodSteps", finding.period_steps);
     json.field("evidence", finding.evidence).field("advice", finding.advice);
     write_episodes(json, finding);
     write_proofs(page, finding);

@@ -35,7 +35,8 @@ struct HeatColumns {
 };
 
 std::uint16_t encode_duration(float ms) {
-  return ms < 0 ? 0 : static_cast<std::uint16_t>(std::min(65535.0, 1.5 + kCodesPerLog * std::log1p(ms * 1000.0)));
+  return ms < 0 ? 0
+                : static_cast<std::uint16_t>(std::min(65535.0, 1.5 + kCodesPerLog * std::log1p(ms * 1000.0)));
 }
 
 HeatColumns columns_of_width(const StepGrid& grid, std::size_t width) {
@@ -89,7 +90,8 @@ void note_worst_cells(Page& page, const std::vector<Peak>& peaks, std::size_t co
   std::vector<std::uint32_t> order(peaks.size());
   std::iota(order.begin(), order.end(), 0);
   const auto end = order.begin() + std::min(kWorstCellsInLayer, order.size());
-  std::partial_sort(order.begin(), end, order.end(), [&](auto a, auto b) { return peaks[a].ms > peaks[b].ms; });
+  std::partial_sort(order.begin(), end, order.end(),
+                    [&](auto a, auto b) { return peaks[a].ms > peaks[b].ms; });
   for (auto at = order.begin(); at != end && peaks[*at].ms >= 0; ++at) {
     page.worst_cells.push_back({page.rows[*at / columns], peaks[*at].step});
   }
@@ -103,7 +105,8 @@ void write_layer(Page& page, const char* key, const std::vector<Peak>& peaks, co
     codes[at] = encode_duration(peaks[at].ms);
     const std::int64_t number = page.step({page.rows[at / columns.size()], peaks[at].step}).number;
     const auto offset = static_cast<std::uint64_t>(number) - columns.first_steps[at % columns.size()];
-    for (std::size_t i = 0; i < columns.offset_bytes; ++i) offsets[at * columns.offset_bytes + i] = offset >> 8 * i;
+    for (std::size_t i = 0; i < columns.offset_bytes; ++i)
+      offsets[at * columns.offset_bytes + i] = offset >> 8 * i;
   }
   page.json.begin_object().field("key", key).key("codes");
   write_base64(page.json, std::as_bytes(std::span(codes)));

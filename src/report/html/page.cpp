@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "report/known_time.h"
 
 namespace laggard::html {
 namespace {
@@ -14,13 +15,12 @@ namespace {
 constexpr std::size_t kLongestPooledName = 160;
 
 Phases phases_of(const RankSummary& rank, const Breakdown& time, std::optional<Nanos> waiting, double steps) {
-  const auto ms = [&](Nanos part) { return static_cast<double>(part) / (steps * kMillisecond); };
-  return {rank.input_marked || time.input > 0 ? ms(time.input) : NAN,
-          ms(time.compute),
-          ms(time.checkpoint),
-          ms(time.host),
-          rank.info.waits_hidden ? NAN : ms(time.communication - waiting.value_or(0)),
-          waiting ? ms(*waiting) : NAN};
+  const KnownTime known = known_time(rank, time, waiting);
+  const auto ms = [&](std::optional<Nanos> part) {
+    return part ? static_cast<double>(*part) / (steps * kMillisecond) : NAN;
+  };
+  return {ms(known.input), ms(known.compute),       ms(known.checkpoint),
+          ms(known.host),  ms(known.communication), ms(known.waiting)};
 }
 
 std::vector<std::uint32_t> rows_by_host(const std::vector<RankSummary>& ranks) {
@@ -80,7 +80,8 @@ NameId Page::name(std::string_view text) {
 }
 
 std::string rank_label(int rank, const std::string& host) {
-  return host.empty() ? fmt::format("Rank {}", rank) : fmt::format("Rank {} ({})", rank, abbreviate(host, 40));
+  return host.empty() ? fmt::format("Rank {}", rank)
+                      : fmt::format("Rank {} ({})", rank, abbreviate(host, 40));
 }
 
 }  // namespace laggard::html

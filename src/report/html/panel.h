@@ -32,7 +32,8 @@ struct Line {
 
   /// Passes over what is unknown.
   void add(double x, double y) {
-    if (std::isfinite(static_cast<float>(y))) points.push_back({static_cast<float>(x), static_cast<float>(y)});
+    if (std::isfinite(static_cast<float>(y)))
+      points.push_back({static_cast<float>(x), static_cast<float>(y)});
   }
 };
 

@@ -53,7 +53,9 @@ void write_names(Page& page, const char* key, std::vector<NameTotal> RankSummary
   for (const RankSummary& rank : page.analysis.capture.ranks) {
     for (const NameTotal& total : rank.*list) {
       const auto [place, added] = places.try_emplace(total.name, spreads.size());
-      if (added) spreads.push_back({total.name, colour_of(total, list == &RankSummary::kernels, rank.device.has_value())});
+      if (added)
+        spreads.push_back(
+            {total.name, colour_of(total, list == &RankSummary::kernels, rank.device.has_value())});
       NameSpread& spread = spreads[place->second];
       spread.times.push_back(static_cast<double>(total.self));
       spread.calls.push_back(static_cast<double>(total.calls));
@@ -69,8 +71,10 @@ void write_names(Page& page, const char* key, std::vector<NameTotal> RankSummary
   for (NameSpread& spread : spreads) {
     json.begin_object().field("name", abbreviate(spread.name, 500));
     if (!spread.colour.empty()) json.field("kind", spread.colour);
-    json.field("calls", median(std::move(spread.calls))).field("time", to_ms(median(std::move(spread.times))));
-    if (page.rows.size() > 1) json.field("worstRank", spread.worst.second).field("worstTime", to_ms(spread.worst.first));
+    json.field("calls", median(std::move(spread.calls)))
+        .field("time", to_ms(median(std::move(spread.times))));
+    if (page.rows.size() > 1)
+      json.field("worstRank", spread.worst.second).field("worstTime", to_ms(spread.worst.first));
     json.end_object();
   }
   json.end_array();
@@ -88,7 +92,8 @@ std::vector<double> frame_weights(const std::vector<CallNode>& tree) {
   std::vector<double> weights;
   weights.reserve(tree.size());
   for (const CallNode& node : tree) {
-    weights.push_back(std::max(static_cast<double>(node.host) / host, static_cast<double>(node.device) / device));
+    weights.push_back(
+        std::max(static_cast<double>(node.host) / host, static_cast<double>(node.device) / device));
   }
   return weights;
 }
@@ -97,9 +102,12 @@ std::vector<double> frame_weights(const std::vector<CallNode>& tree) {
 void write_call_tree(Page& page, const RankSummary& rank, std::string_view role) {
   const std::vector<double> weights = frame_weights(rank.call_tree);
   const double lightest =
-      weights.size() <= kMostFrames ? 0 : quantile(weights, 1 - double{kMostFrames} / static_cast<double>(weights.size()));
+      weights.size() <= kMostFrames
+          ? 0
+          : quantile(weights, 1 - double{kMostFrames} / static_cast<double>(weights.size()));
   std::unordered_map<std::string_view, std::string_view> colours;
-  for (const NameTotal& total : rank.operators) colours[total.name] = colour_of(total, false, rank.device.has_value());
+  for (const NameTotal& total : rank.operators)
+    colours[total.name] = colour_of(total, false, rank.device.has_value());
   for (const NameTotal& total : rank.kernels) colours[total.name] = colour_of(total, true, true);
 
   JsonWriter& json = page.json;
@@ -111,7 +119,11 @@ void write_call_tree(Page& page, const RankSummary& rank, std::string_view role)
     const int parent = node.parent < 0 ? -1 : place[node.parent];
     if (weights[i] < lightest || (node.parent >= 0 && parent < 0)) continue;
     place[i] = written++;
-    json.begin_array().value(page.name(node.name)).value(parent).value(to_ms(node.host)).value(to_ms(node.device));
+    json.begin_array()
+        .value(page.name(node.name))
+        .value(parent)
+        .value(to_ms(node.host))
+        .value(to_ms(node.device));
     if (const auto found = colours.find(node.name); found != colours.end() && !found->second.empty()) {
       json.value(found->second);
     }
@@ -125,7 +137,8 @@ void write_call_trees(Page& page) {
   page.json.key("callTrees").begin_array();
   std::vector<int> shown;
   for (const Finding& finding : page.analysis.findings) {
-    const RankSummary* rank = finding.ranks.empty() ? nullptr : page.analysis.capture.find_rank(finding.ranks[0]);
+    const RankSummary* rank =
+        finding.ranks.empty() ? nullptr : page.analysis.capture.find_rank(finding.ranks[0]);
     if (rank == nullptr || rank->call_tree.empty() || std::ranges::count(shown, rank->rank()) > 0) continue;
     write_call_tree(page, *rank, "at fault");
     shown.push_back(rank->rank());

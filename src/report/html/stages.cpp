@@ -44,9 +44,10 @@ Panel stage_panel(const Stage& stage, StageMeasure measure, const TimeAxis& axis
                   const std::function<bool(int)>& at_fault) {
   const bool readiness = measure == StageMeasure::readiness;
   const std::string pipeline = stage[0]->pipeline.empty() ? "" : stage[0]->pipeline + " / ";
-  Panel panel{.title = abbreviate(pipeline + stage[0]->stage, 80) + (readiness ? ": data readiness" : ": task time"),
-              .unit = readiness ? "%" : "ms",
-              .time = axis};
+  Panel panel{
+      .title = abbreviate(pipeline + stage[0]->stage, 80) + (readiness ? ": data readiness" : ": task time"),
+      .unit = readiness ? "%" : "ms",
+      .time = axis};
   for (const StageSeries* series : stage) {
     const std::string_view innocent = stage.size() == 1 ? role::kMain : role::kPeer;
     Line line{rank_label(series->rank, series->host), at_fault(series->rank) ? role::kCulprit : innocent};
@@ -66,7 +67,8 @@ std::vector<Panel> stage_proof(const Page& page, const Finding& finding) {
   if (stages.empty()) return {};
   const TimeAxis axis = stage_axis(stages);
   const auto at_fault = [&](int rank) { return std::ranges::binary_search(finding.ranks, rank); };
-  const auto named = std::ranges::find(stages, finding.stage, [](const Stage& stage) { return stage[0]->stage; });
+  const auto named =
+      std::ranges::find(stages, finding.stage, [](const Stage& stage) { return stage[0]->stage; });
   const std::string& pipeline = (named == stages.end() ? stages.front() : *named)[0]->pipeline;
 
   std::vector<Panel> panels;

@@ -36,8 +36,9 @@ std::optional<Cell> typical_peer(const Page& page, Cell cell) {
   }
   if (best.empty()) return std::nullopt;
   const auto middle = best.begin() + (best.size() - 1) / 2;
-  std::nth_element(best.begin(), middle, best.end(),
-                   [&](Cell a, Cell b) { return page.step(a).time.own_work() < page.step(b).time.own_work(); });
+  std::nth_element(best.begin(), middle, best.end(), [&](Cell a, Cell b) {
+    return page.step(a).time.own_work() < page.step(b).time.own_work();
+  });
   return *middle;
 }
 
@@ -88,7 +89,8 @@ void write_collective(Page& page, Cell cell, std::uint32_t index) {
   const Match* match = matched ? &matching.matches[matching.match_of[cell.rank][index]] : nullptr;
   if (match != nullptr && match->member_count < 2) match = nullptr;
   const Nanos length = std::max<Nanos>(collective.end - collective.start, 0);
-  const Nanos wait = match == nullptr ? 0 : match->last_arrival - page.clock(cell.rank).align(collective.start);
+  const Nanos wait =
+      match == nullptr ? 0 : match->last_arrival - page.clock(cell.rank).align(collective.start);
 
   JsonWriter& json = page.json;
   json.begin_array().value(page.name(name)).value(to_ms(collective.start - page.step(cell).span.start));

@@ -35,7 +35,8 @@ StepGrid::StepGrid(const Capture& capture)
       std::size_t column = 0;
       for (std::uint32_t step = 0; step < steps.size(); ++step) {
         if (!steps[step].complete) continue;
-        if (column == columns() || numbers_[column] != steps[step].number) column = column_of(steps[step].number);
+        if (column == columns() || numbers_[column] != steps[step].number)
+          column = column_of(steps[step].number);
         visit(column++, Cell{rank, step});
       }
     }

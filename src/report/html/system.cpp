@@ -14,9 +14,10 @@ constexpr std::size_t kPointsInOtherPanel = 600;
 
 /// The measures that are shown at once, in this order.
 constexpr std::pair<std::string_view, std::string_view> kMainMeasures[] = {
-    {metric::kDiskUtilisation, "Disk busy"},    {metric::kDiskReadMb, "Disk reads"},
-    {metric::kDiskWriteMb, "Disk writes"},      {metric::kCpuUser, "CPU in user code"},
-    {metric::kCpuIowait, "CPU waiting for I/O"}, {"gpu.utilisation", "GPU busy"},
+    {metric::kDiskUtilisation, "Disk busy"},     {metric::kDiskReadMb, "Disk reads"},
+    {metric::kDiskWriteMb, "Disk writes"},       {metric::kCpuUser, "CPU in user code"},
+    {metric::kCpuIowait, "CPU waiting for I/O"}, {metric::kGpuUtilisation, "GPU busy"},
+    {metric::kNfsReadAwait, "NFS read latency"}, {metric::kLustreReadMb, "Lustre reads"},
 };
 
 void widen(std::optional<Interval>& span, Nanos start, Nanos end) {
@@ -29,7 +30,9 @@ std::optional<TimeAxis> job_axis(const Page& page) {
   bool wall_clock = true;
   for (std::size_t i = 0; i < page.rows.size(); ++i) {
     const RankSummary& rank = page.rank(i);
-    const auto add = [&](Nanos start, Nanos end) { widen(span, page.clock(i).align(start), page.clock(i).align(end)); };
+    const auto add = [&](Nanos start, Nanos end) {
+      widen(span, page.clock(i).align(start), page.clock(i).align(end));
+    };
     if (!rank.steps.empty()) add(rank.steps.front().span.start, rank.steps.back().span.end);
     if (rank.io && !rank.io->slices.empty()) add(rank.io->span.start, rank.io->span.end);
     wall_clock &= rank.info.wall_clock;
@@ -38,14 +41,16 @@ std::optional<TimeAxis> job_axis(const Page& page) {
 }
 
 std::vector<Panel> io_panels(const Page& page, const TimeAxis& axis) {
-  std::vector<Panel> panels{{"Traced reads", "MiB/s"}, {"Traced writes", "MiB/s"}, {"Time with an I/O call in flight", "%"}};
+  std::vector<Panel> panels{
+      {"Traced reads", "MiB/s"}, {"Traced writes", "MiB/s"}, {"Time with an I/O call in flight", "%"}};
   for (std::size_t i = 0; i < page.rows.size(); ++i) {
     const RankSummary& rank = page.rank(i);
     if (!rank.io || rank.io->slice_length <= 0) continue;
     const std::string_view innocent = page.rows.size() == 1 ? role::kMain : role::kPeer;
     for (Panel& panel : panels) {
       panel.time = axis;
-      panel.lines.push_back({rank_label(rank.rank(), rank.info.host), page.at_fault(rank.rank()) ? role::kCulprit : innocent});
+      panel.lines.push_back(
+          {rank_label(rank.rank(), rank.info.host), page.at_fault(rank.rank()) ? role::kCulprit : innocent});
     }
     const double per_mib_second = 1 / (to_seconds(rank.io->slice_length) * (1 << 20));
     Nanos middle = rank.io->span.start + rank.io->slice_length / 2;
@@ -67,7 +72,8 @@ struct HostFacts {
 };
 
 Line node_line(const Series& series, const HostFacts& host, const TimeAxis& axis) {
-  Line line{std::string(trim(series.host + " " + series.device)), host.at_fault ? role::kCulprit : role::kPeer};
+  Line line{std::string(trim(series.host + " " + series.device)),
+            host.at_fault ? role::kCulprit : role::kPeer};
   const auto aligned = [&](std::size_t i) { return host.clock.align(series.times[i]); };
   for (std::size_t i = 0; i < series.times.size(); ++i) {
     // One sample beyond each end keeps the line going to the edge.
@@ -116,7 +122,8 @@ struct SystemPanels {
 
   void add(Panel panel, bool prominent) {
     if (panel.empty() || main.size() + more.size() == kMostMeasures) return;
-    (prominent && main.size() < kMostMainMeasures && !is_all_zero(panel) ? main : more).push_back(std::move(panel));
+    (prominent && main.size() < kMostMainMeasures && !is_all_zero(panel) ? main : more)
+        .push_back(std::move(panel));
   }
 
   void add_nodes(std::map<std::string_view, Panel> panels) {
@@ -136,11 +143,11 @@ struct SystemPanels {
 void write_system(Page& page) {
   std::optional<Interval> sampled;
   for (const Series& series : page.analysis.capture.series) {
-    if (!series.times.empty()) widen(sampled, series.times.front(), series.times.back());
+    if (!series.times.empty()) widen(sampled, series.start_of(0), series.times.back());
   }
   const std::optional<TimeAxis> job = job_axis(page);
-  // The first sample describes time before it.
-  const bool shared = job && (!sampled || job->span.overlaps({sampled->start - 60 * kSecond, sampled->end}));
+
+  const bool shared = job && (!sampled || job->span.overlaps(*sampled));
 
   SystemPanels panels;
   if (job) {

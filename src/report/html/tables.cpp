@@ -132,7 +132,8 @@ void write_io(Page& page) {
   write_counts(*all);
   json.key("folders").begin_array();
   for (const IoTotal* folder : first_rows(folders)) {
-    json.begin_object().field("path", folder->name.empty() ? "(others, or unknown)" : abbreviate(folder->name, 200));
+    json.begin_object().field("path",
+                              folder->name.empty() ? "(others, or unknown)" : abbreviate(folder->name, 200));
     write_counts(*folder);
     json.field("time", to_ms(folder->time)).field("p50", to_ms(folder->latency.quantile(0.5).value_or(NAN)));
     json.field("p99", to_ms(folder->latency.quantile(0.99).value_or(NAN))).end_object();

@@ -4,15 +4,18 @@
 #include <cstring>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "base/text.h"
+#include "report/known_time.h"
 #include "report/timeline/timeline.h"
 
 namespace laggard {
 namespace {
 
-constexpr std::array kSpanCategories{"annotation", "operator", "compute",     "optimizer", "input",     "checkpoint",
-                                     "pause",      "launch",   "device_sync", "wait",      "background"};
+constexpr std::array kSpanCategories{"annotation",  "operator",   "compute",   "optimizer",
+                                     "input",       "checkpoint", "pause",     "launch",
+                                     "device_sync", "wait",       "background"};
 constexpr std::array kDeviceCategories{"kernel", "communication", "memory"};
 /// Summaries do not tell when a rank's first event was, so the origin lies well before what they do tell.
 constexpr Nanos kOriginMargin = 24 * 3600 * kSecond;
@@ -24,8 +27,8 @@ struct Placed {
   std::uint32_t index = 0;
 };
 
-double milliseconds(Nanos time) {
-  return static_cast<double>(time) / kMillisecond;
+std::optional<double> milliseconds(std::optional<Nanos> time) {
+  return time ? std::optional(static_cast<double>(*time) / kMillisecond) : std::nullopt;
 }
 
 std::string lane_name(const std::vector<std::string>& names, int index, std::string_view noun) {
@@ -51,7 +54,8 @@ class RankTrace {
  private:
   /// `place` gives an item's track and time, `name_of` a track's name, and `write` adds an item to its track.
   template <typename Item>
-  void write_tracks(const std::vector<Item>& items, const auto& place, const auto& name_of, const auto& write) {
+  void write_tracks(const std::vector<Item>& items, const auto& place, const auto& name_of,
+                    const auto& write) {
     std::vector<Placed> chosen;
     for (std::uint32_t i = 0; i < items.size(); ++i) {
       if (const auto [track, span] = place(items[i]); span) chosen.push_back({track, *span, i});
@@ -62,7 +66,8 @@ class RankTrace {
   void for_each_in_order(std::vector<Placed> chosen, const std::function<std::string(int)>& name_of,
                          const std::function<void(Track&, const Placed&)>& write) {
     std::sort(chosen.begin(), chosen.end(), [](const Placed& a, const Placed& b) {
-      return std::tie(a.track, a.span.start, b.span.end, a.index) < std::tie(b.track, b.span.start, a.span.end, b.index);
+      return std::tie(a.track, a.span.start, b.span.end, a.index) <
+             std::tie(b.track, b.span.start, a.span.end, b.index);
     });
     for (auto at = chosen.begin(); at != chosen.end();) {
       const int id = at->track;
@@ -80,11 +85,13 @@ class RankTrace {
           const StepSummary& step = rank_.steps[placed.index];
           JsonWriter json;
           json.begin_object().field("step", step.number).field("complete", step.complete);
-          if (rank_.input_marked) json.field("input_ms", milliseconds(step.time.input));
-          json.field("compute_ms", milliseconds(step.time.compute));
-          json.field("checkpoint_ms", milliseconds(step.time.checkpoint)).field("host_ms", milliseconds(step.time.host));
-          if (!rank_.info.waits_hidden) json.field("communication_ms", milliseconds(step.time.communication));
-          if (!waiting.empty()) json.field("waiting_ms", milliseconds(waiting[placed.index]));
+          const KnownTime time = known_time(
+              rank_, step.time, waiting.empty() ? std::nullopt : std::optional(waiting[placed.index]));
+          json.field("input_ms", milliseconds(time.input)).field("compute_ms", milliseconds(time.compute));
+          json.field("checkpoint_ms", milliseconds(time.checkpoint))
+              .field("host_ms", milliseconds(time.host));
+          json.field("communication_ms", milliseconds(time.communication))
+              .field("waiting_ms", milliseconds(time.waiting));
           track.add("step", fmt::format("step {}", step.number), placed.span, json.end_object().take());
         });
   }
@@ -121,33 +128,46 @@ class RankTrace {
   void write_collectives() {
     write_tracks(
         rank_.collectives,
-        [&](const CollectiveSummary& collective) { return std::pair(rank_.kind_of(collective).group, view_.place(collective)); },
+        [&](const CollectiveSummary& collective) {
+          return std::pair(rank_.kind_of(collective).group, view_.place(collective));
+        },
         [&](int group) { return group_track(group); },
         [&](Track& track, const Placed& placed) { write_collective(track, placed); });
     for_each_in_order(
         std::move(waits_), [](int) { return "waiting for peers"; },
-        [](Track& track, const Placed& wait) { track.add("waiting", fmt::format("waits for rank {}", wait.index), wait.span); });
+        [](Track& track, const Placed& wait) {
+          track.add("waiting", fmt::format("waits for rank {}", wait.index), wait.span);
+        });
   }
 
   void write_spans(RankEvents& events) {
     std::ranges::sort(events.arguments, {}, &SpanArgument::span);
     write_tracks(
-        events.spans, [&](const HostSpan& span) { return std::pair(int{span.thread}, view_.place({span.start, span.end})); },
+        events.spans,
+        [&](const HostSpan& span) {
+          return std::pair(int{span.thread}, view_.place(Interval{span.start, span.end}));
+        },
         [&](int thread) { return lane_name(events.threads, thread, "thread"); },
         [&](Track& track, const Placed& placed) {
           const HostSpan& span = events.spans[placed.index];
-          const auto arguments = std::ranges::equal_range(events.arguments, placed.index, {}, &SpanArgument::span);
+          const auto arguments =
+              std::ranges::equal_range(events.arguments, placed.index, {}, &SpanArgument::span);
           JsonWriter json;
           if (!arguments.empty()) json.begin_object();
-          for (const SpanArgument& argument : arguments) json.field(events.names[argument.key], events.names[argument.value]);
+          for (const SpanArgument& argument : arguments)
+            json.field(events.names[argument.key], events.names[argument.value]);
           if (!arguments.empty()) json.end_object();
-          track.add(kSpanCategories[static_cast<std::size_t>(span.kind)], events.names[span.name], placed.span, json.take());
+          track.add(kSpanCategories[static_cast<std::size_t>(span.kind)], events.names[span.name],
+                    placed.span, json.take());
         });
   }
 
   void write_io(const RankEvents& events) {
     write_tracks(
-        events.io.calls, [&](const IoCall& call) { return std::pair(int{call.thread}, view_.place({call.start, call.end})); },
+        events.io.calls,
+        [&](const IoCall& call) {
+          return std::pair(int{call.thread}, view_.place(Interval{call.start, call.end}));
+        },
         [&](int thread) { return "I/O of " + lane_name(events.threads, thread, "thread"); },
         [&](Track& track, const Placed& placed) {
           const IoCall& call = events.io.calls[placed.index];
@@ -157,7 +177,8 @@ class RankTrace {
           if (call.kind == IoKind::read || call.kind == IoKind::write) json.field("bytes", call.bytes);
           if (call.offset >= 0) json.field("offset", call.offset);
           if (call.count > 1) json.field("calls", call.count);
-          if (call.error != 0) json.field("error", call.error == IoCall::kUnknownError ? "failed" : std::strerror(call.error));
+          if (call.error != 0)
+            json.field("error", call.error == IoCall::kUnknownError ? "failed" : std::strerror(call.error));
           track.add("io", events.names[call.call], placed.span, json.end_object().take());
         });
   }
@@ -165,11 +186,14 @@ class RankTrace {
   void write_device(const RankEvents& events) {
     write_tracks(
         events.device,
-        [&](const DeviceEvent& event) { return std::pair(int{event.stream}, view_.place({event.start, event.end}, event.launch)); },
+        [&](const DeviceEvent& event) {
+          return std::pair(int{event.stream}, view_.place({event.start, event.end}, event.launch));
+        },
         [&](int stream) { return lane_name(events.streams, stream, "stream"); },
         [&](Track& track, const Placed& placed) {
           const DeviceEvent& event = events.device[placed.index];
-          track.add(kDeviceCategories[static_cast<std::size_t>(event.kind)], events.names[event.name], placed.span);
+          track.add(kDeviceCategories[static_cast<std::size_t>(event.kind)], events.names[event.name],
+                    placed.span);
         });
   }
 
@@ -181,14 +205,19 @@ class RankTrace {
   std::vector<Placed> waits_;
 };
 
-Nanos trace_origin(const Analysis& analysis, std::span<const RankView> ranks) {
+/// `first` is the first rank's events, which tell the time where no summary does.
+Nanos trace_origin(const Analysis& analysis, std::span<const RankView> ranks, const RankEvents& first) {
   Nanos earliest = kNever;
+  const auto note = [&](const RankView& view, Nanos time) {
+    earliest = std::min(earliest, view.clock().align(time));
+  };
+  if (!first.spans.empty()) note(ranks.front(), first.spans.front().start);
   for (const RankView& view : ranks) {
     const RankSummary& rank = view.summary();
-    const Nanos own = rank.device && rank.device->totals.span.length() > 0 ? rank.device->totals.span.start
-                      : rank.io && rank.io->calls > 0                      ? rank.io->span.start
-                                                                           : rank.program.start;
-    earliest = std::min(earliest, view.extent() ? view.extent()->start : view.clock().align(own));
+    if (!rank.steps.empty()) note(view, rank.steps.front().span.start);
+    if (!rank.collectives.empty()) note(view, rank.collectives.front().start);
+    if (rank.device && rank.device->totals.span.length() > 0) note(view, rank.device->totals.span.start);
+    if (rank.io && rank.io->calls > 0) note(view, rank.io->span.start);
   }
   for (const Series& series : analysis.capture.series) {
     if (ranks.empty() && !series.times.empty()) earliest = std::min(earliest, series.times.front());
@@ -225,9 +254,8 @@ void write_node_counters(const Analysis& analysis, std::span<const RankView> ran
   for (const RankSummary& rank : analysis.capture.ranks) job_hosts.insert(rank.info.host);
   const Interval window = counter_window(ranks);
   for (const auto& [host, all_series] : by_host) {
-    const auto resident = std::ranges::find(ranks, host, [](const RankView& view) -> std::string_view {
-      return view.summary().info.host;
-    });
+    const auto resident = std::ranges::find(
+        ranks, host, [](const RankView& view) -> std::string_view { return view.summary().info.host; });
     if (resident == ranks.end() && !host.empty() && job_hosts.contains(host)) continue;
     writer.begin_process(host.empty() ? "node" : fmt::format("node {}", host));
     const Clock clock = resident == ranks.end() || host.empty() ? Clock{} : resident->clock();
@@ -239,8 +267,12 @@ void write_node_counters(const Analysis& analysis, std::span<const RankView> ran
 
 std::int64_t write_chrome_trace(const Analysis& analysis, std::span<const RankView> ranks,
                                 const EventSource& read_events, const TextSink& sink) {
-  TraceWriter writer(sink, trace_origin(analysis, ranks));
-  for (const RankView& view : ranks) RankTrace(analysis, view, writer).write(read_events(view.summary().info));
+  RankEvents first = ranks.empty() ? RankEvents{} : read_events(ranks.front().summary().info);
+  TraceWriter writer(sink, trace_origin(analysis, ranks, first));
+  for (const RankView& view : ranks) {
+    RankTrace(analysis, view, writer)
+        .write(&view == ranks.data() ? std::exchange(first, {}) : read_events(view.summary().info));
+  }
   write_node_counters(analysis, ranks, writer);
   return writer.finish();
 }

@@ -21,9 +21,11 @@ std::uint64_t pfw_hash(std::string_view text) {
 }
 
 bool is_stdio_call(std::string_view name) {
-  constexpr std::string_view kStems[] = {"fopen", "freopen", "fdopen", "fclose", "fread", "fwrite", "fflush",
-                                         "fseek", "ftell",   "fget",   "fput",   "getline", "getdelim", "rewind"};
-  return name != "rewinddir" && std::ranges::any_of(kStems, [&](auto stem) { return name.starts_with(stem); });
+  constexpr std::string_view kStems[] = {"fopen",  "freopen", "fdopen",   "fclose", "fread",
+                                         "fwrite", "fflush",  "fseek",    "ftell",  "fget",
+                                         "fput",   "getline", "getdelim", "rewind"};
+  return name != "rewinddir" &&
+         std::ranges::any_of(kStems, [&](auto stem) { return name.starts_with(stem); });
 }
 
 /// The lines of one rank, as one process in the layout of DFTracer 1.0.8.
@@ -40,7 +42,8 @@ class PfwProcess {
     define("HH", rank.info.host, host_hash_);
     define("PR", "rank", std::to_string(rank.rank()));
     for (const StepSummary& step : rank.steps) {
-      if (const auto span = view_.place(step)) end(begin("step", "pipeline", 0, *span).field("step", step.number));
+      if (const auto span = view_.place(step))
+        end(begin("step", "pipeline", 0, *span).field("step", step.number));
     }
     write_spans(events);
     for (const CollectiveSummary& collective : rank.collectives) write_collective(collective);
@@ -77,9 +80,10 @@ class PfwProcess {
     auto argument = events.arguments.begin();
     for (std::uint32_t i = 0; i < events.spans.size(); ++i) {
       const HostSpan& span = events.spans[i];
-      const std::optional<Interval> placed = view_.place({span.start, span.end});
+      const std::optional<Interval> placed = view_.place(Interval{span.start, span.end});
       if (!placed) continue;
-      begin(events.names[span.name], kPfwCategories[static_cast<std::size_t>(span.kind)], span.thread, *placed);
+      begin(events.names[span.name], kPfwCategories[static_cast<std::size_t>(span.kind)], span.thread,
+            *placed);
       for (; argument != events.arguments.end() && argument->span <= i; ++argument) {
         if (argument->span == i) json_.field(events.names[argument->key], events.names[argument->value]);
       }
@@ -97,7 +101,7 @@ class PfwProcess {
   }
 
   void write_call(const IoCall& call, const StringPool& names) {
-    const std::optional<Interval> placed = view_.place({call.start, call.end});
+    const std::optional<Interval> placed = view_.place(Interval{call.start, call.end});
     if (!placed) return;
     const std::string& path = names[call.path];
     if (call.path != 0 && !defined_paths_[call.path]) define("FH", path, pfw_hash(path));
@@ -129,7 +133,8 @@ class PfwProcess {
 
 }  // namespace
 
-std::int64_t write_pfw(std::span<const RankView> ranks, const EventSource& read_events, const TextSink& sink) {
+std::int64_t write_pfw(std::span<const RankView> ranks, const EventSource& read_events,
+                       const TextSink& sink) {
   std::int64_t events = 0;
   sink("[\n");
   for (const RankView& view : ranks) events += PfwProcess(view, sink).write(read_events(view.summary().info));

@@ -19,7 +19,8 @@ namespace {
       last = std::max(last, step.number);
     }
   }
-  if (first > last) throw Error("--steps: the input shows no steps; leave the option out to export all of it");
+  if (first > last)
+    throw Error("--steps: the input shows no steps; leave the option out to export all of it");
   throw Error(fmt::format("--steps: none of these is in the input, which has steps {}-{}", first, last));
 }
 
@@ -45,7 +46,8 @@ std::optional<Interval> RankView::extent() const {
 
 std::optional<Interval> RankView::place(Interval span) const {
   if (whole_) return aligned(span);
-  const std::span<const Interval> touched = window_.touching({span.start, std::max(span.end, span.start + 1)});
+  const std::span<const Interval> touched =
+      window_.touching({span.start, std::max(span.end, span.start + 1)});
   if (touched.empty()) return std::nullopt;
   return aligned({std::max(span.start, touched.front().start), std::min(span.end, touched.back().end)});
 }

@@ -34,7 +34,8 @@ NumberList NumberList::parse(std::string_view text, std::string_view option) {
   for (const std::string_view item : split(text, ',')) {
     const auto range = parse_number_range(trim(item));
     if (!range) {
-      throw Error(fmt::format("{}: \"{}\" is not a number or an ascending range; write a list like 0,4-7", option, item));
+      throw Error(fmt::format("{}: \"{}\" is not a number or an ascending range; write a list like 0,4-7",
+                              option, item));
     }
     list.ranges_.push_back(*range);
   }
@@ -42,8 +43,9 @@ NumberList NumberList::parse(std::string_view text, std::string_view option) {
 }
 
 bool NumberList::contains(std::int64_t number) const {
-  return everything() ||
-         std::ranges::any_of(ranges_, [&](auto range) { return range.first <= number && number <= range.second; });
+  return everything() || std::ranges::any_of(ranges_, [&](auto range) {
+           return range.first <= number && number <= range.second;
+         });
 }
 
 }  // namespace laggard

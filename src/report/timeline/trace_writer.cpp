@@ -16,22 +16,24 @@ constexpr std::size_t kTraceChunk = 64 << 10;
 TraceWriter::TraceWriter(TextSink sink, Nanos origin)
     : sink_(std::move(sink)),
       origin_(origin),
-      text_(fmt::format(R"({{"laggardExport":1,"displayTimeUnit":"ms","baseTimeNanoseconds":{},"traceEvents":[)",
-                        origin)) {}
+      text_(fmt::format(
+          R"({{"laggardExport":1,"displayTimeUnit":"ms","baseTimeNanoseconds":{},"traceEvents":[)", origin)) {
+}
 
 void TraceWriter::begin_event(char phase, std::string_view name) {
   if (text_.size() >= kTraceChunk) {
     sink_(text_);
     text_.clear();
   }
-  fmt::format_to(std::back_inserter(text_), R"({}{{"ph":"{}","pid":{},"name":)", std::exchange(separator_, ",\n"),
-                 phase, process_);
+  fmt::format_to(std::back_inserter(text_), R"({}{{"ph":"{}","pid":{},"name":)",
+                 std::exchange(separator_, ",\n"), phase, process_);
   append_json_string(text_, name);
 }
 
 void TraceWriter::write_time(std::string_view key, Nanos time) {
   time = std::max<Nanos>(time, 0);
-  fmt::format_to(std::back_inserter(text_), R"(,"{}":{}.{:03})", key, time / kMicrosecond, time % kMicrosecond);
+  fmt::format_to(std::back_inserter(text_), R"(,"{}":{}.{:03})", key, time / kMicrosecond,
+                 time % kMicrosecond);
 }
 
 void TraceWriter::label(std::string_view kind, int thread, std::string_view name) {

@@ -25,7 +25,8 @@ class TraceWriter {
   /// Returns the id of a new thread of the current process.
   int add_thread(std::string_view name);
   /// `arguments` is a JSON object, or empty.
-  void slice(int thread, std::string_view category, std::string_view name, Interval span, std::string_view arguments);
+  void slice(int thread, std::string_view category, std::string_view name, Interval span,
+             std::string_view arguments);
   void counter(std::string_view name, Nanos time, double value);
   /// Returns the number of slices and counter values.
   std::int64_t finish();

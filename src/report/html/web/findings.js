@@ -27,11 +27,7 @@ function periodOf({ episodes, episodeCount, periodSteps }) {
   if (episodes.length !== 1) return episodes.length > 1 && countOf(episodeCount, "episode");
   const { first, last, start, end } = episodes[0];
   if (first !== undefined) return formatSteps(first, last);
-  return (
-    start !== undefined &&
-    
-    `${formatDuration((end - start) * 1000)} from ${formatMoment(start)}`
-  );
+  return start !== undefined && `${formatDuration((end - start) * 1000)} from ${formatMoment(start)}`;
 }
 
 /** What each rank was doing when last seen, those at fault first. */
@@ -138,7 +134,7 @@ function facts() {
     counted(report.hostCount, "host"),
     counted(report.steps, "step"),
     report.meanStep && [formatDuration(report.meanStep), "a step"],
-    
+
     counted(report.warningCount, "warning"),
   ];
   return el(

@@ -67,7 +67,9 @@ function lineLegend(panel, line, siblings, look) {
 function episodeBands({ axis, origin }, findings) {
   return findings.flatMap((finding) =>
     finding.episodes
-      .map(({ first, last, start, end }) => (axis === "step" ? [first - 0.5, last + 0.5] : [start - origin, end - origin]))
+      .map(({ first, last, start, end }) =>
+        axis === "step" ? [first - 0.5, last + 0.5] : [start - origin, end - origin],
+      )
       .filter(([from, to]) => Number.isFinite(from + to))
       .map(([from, to]) => ({ from, to, finding })),
   );

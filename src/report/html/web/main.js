@@ -58,7 +58,9 @@ function buildSections() {
       id: "system",
       link: "I/O and nodes",
       title: "I/O and nodes",
-      help: report.system.apart ? "The node counters are from another time than the job, so they have an axis of their own." : "These charts share one time axis.",
+      help: report.system.apart
+        ? "The node counters are from another time than the job, so they have an axis of their own."
+        : "These charts share one time axis.",
       content: [...systemCards(), ...fileCards()],
     },
     { id: "profile", link: "Profile", title: "Kernels and operators", content: profileCards() },
@@ -76,7 +78,10 @@ function footer() {
     report.replayError == null
       ? ""
       : ` Costs come from a replay that is within ${formatPercent(report.replayError)} of the recorded step times.`;
-  return el("footer.muted.small", `Laggard's analysis of ${report.inputs.length > 3 ? `${report.inputs.length} paths` : report.inputs.join(" ")}.${replay}`);
+  return el(
+    "footer.muted.small",
+    `Laggard's analysis of ${report.inputs.length > 3 ? `${report.inputs.length} paths` : report.inputs.join(" ")}.${replay}`,
+  );
 }
 
 /** Canvases hold their colours, so a change of theme draws the page anew. */

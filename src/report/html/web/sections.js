@@ -68,7 +68,8 @@ export function stageCards() {
   return [
     card(
       rows(report.stages.slice(0, FIRST_STAGES)),
-      later.length > 0 && disclosure(countOf(later.length, "more stage"), () => el("div.stack", rows(later))), report.moreStages > 0 && el("p.muted", `${countOf(report.moreStages, "more stage")} in laggard.db.`),
+      later.length > 0 && disclosure(countOf(later.length, "more stage"), () => el("div.stack", rows(later))),
+      report.moreStages > 0 && el("p.muted", `${countOf(report.moreStages, "more stage")} in laggard.db.`),
     ),
   ];
 }
@@ -160,7 +161,9 @@ export function fileCards() {
   const columns = [
     textColumn("Folder", "path", "name"),
     numberColumn("Calls", "calls"),
-    durationColumn("Time", "time"), durationColumn("Median call", "p50"), durationColumn("99th percentile", "p99"),
+    durationColumn("Time", "time"),
+    durationColumn("Median call", "p50"),
+    durationColumn("99th percentile", "p99"),
     numberColumn("Read", "read", formatBytes, "B"),
     numberColumn("Written", "written", formatBytes, "B"),
   ];
@@ -169,8 +172,8 @@ export function fileCards() {
 }
 
 function nameCard(title, timeLabel, csvName, unsorted) {
- if (unsorted.length === 0) return null;
- const rows = [...unsorted].sort((a, b) => b.time - a.time);
+  if (unsorted.length === 0) return null;
+  const rows = [...unsorted].sort((a, b) => b.time - a.time);
   const longest = largest(rows.map((row) => row.time));
   const ink = (row) => colour(row.kind ?? "peer");
   const columns = [

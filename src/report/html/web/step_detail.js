@@ -11,7 +11,9 @@ function embeddedStep(rank, step) {
 
 function exportCommand(ranks, step) {
   const steps = step < 0 ? `--steps=${step}` : `--steps ${step}`;
-  return commandLine(`laggard export ${report.inputs.join(" ")} --ranks ${ranks.join(",")} ${steps} -o step${step}.json`);
+  return commandLine(
+    `laggard export ${report.inputs.join(" ")} --ranks ${ranks.join(",")} ${steps} -o step${step}.json`,
+  );
 }
 
 function phaseTable(sides) {

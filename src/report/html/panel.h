@@ -41,7 +41,8 @@ struct TimeAxis {
   Interval span;
   bool wall_clock = true;
 
-  double x(Nanos time) const { return to_seconds(time - span.start); }
+  /// In milliseconds.
+  double x(Nanos time) const { return static_cast<double>(time - span.start) / kMillisecond; }
 };
 
 /// One line chart.

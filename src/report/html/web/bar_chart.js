@@ -1,5 +1,5 @@
 import { axisTitle, durationAxis, figure, legendEntry, tooltipOptions } from "./chart.js";
-import { largest, PHASES, report, sum } from "./data.js";
+import { largest, OWN_PHASES, PHASES, report, sum } from "./data.js";
 import { colour, swatch } from "./dom.js";
 import { formatDuration, formatPercent, rankName } from "./format.js";
 
@@ -24,7 +24,10 @@ export function stackedBars(title, parts, rows, unitSuffix) {
   const values = { ...durationAxis(largest(rows.map((row) => sum(row.values))), unitSuffix), stacked: true };
   const categories = { ...categoryAxis(rows), stacked: true };
   categories.ticks.autoSkip = !horizontal;
-  if (!horizontal) categories.title = axisTitle("rank");
+  if (!horizontal) {
+    categories.title = axisTitle("rank");
+    Object.assign(categories.ticks, { maxTicksLimit: 32, sampleSize: 8, autoSkipPadding: 12 });
+  }
   const describe = (items) => {
     const row = rows[items[0].dataIndex];
     const line = ({ dataset, raw }) => [
@@ -59,17 +62,32 @@ export function timedRanks() {
   return report.ranks.filter((rank) => rank.phases).sort((a, b) => a.rank - b.rank);
 }
 
-export function rankBars(isCulprit = (rank) => rank.culprit) {
-  const ranks = timedRanks();
+function rankBarsOf(title, ranks, isCulprit) {
   const rows = ranks.map((rank) => ({
-    label: ranks.length > MOST_HORIZONTAL_BARS ? String(rank.rank) : `rank ${rank.rank}`,
+    label: ranks.length > MOST_HORIZONTAL_BARS ? String(rank.rank) : `rank ${rank.rank}${rank.note ?? ""}`,
     title: rankName(rank.rank),
     culprit: isCulprit(rank),
     values: rank.phases,
   }));
   return report.heat
-    ? phaseBars("Each rank's mean step", rows, " a step")
-    : phaseBars("Each rank's time over the whole capture", rows);
+    ? phaseBars(`Mean step of ${title}`, rows, " a step")
+    : phaseBars(`Whole capture of ${title}`, rows);
+}
+
+export function allRankBars() {
+  return rankBarsOf("each rank", timedRanks(), (rank) => rank.culprit);
+}
+
+/** Up to `count` bars: those at fault, those with the most own work, and a typical one. */
+export function notableRankBars(count, isCulprit = (rank) => rank.culprit) {
+  const ranks = timedRanks();
+  if (ranks.length <= count) return rankBarsOf("each rank", ranks, isCulprit);
+  const ownWork = (rank) => sum(rank.phases.slice(0, OWN_PHASES));
+  ranks.sort((a, b) => Boolean(isCulprit(b)) - Boolean(isCulprit(a)) || ownWork(b) - ownWork(a));
+  const rest = ranks.splice(count - 1);
+  const innocent = rest.filter((rank) => !isCulprit(rank));
+  if (innocent.length > 0) ranks.push({ ...innocent[innocent.length >> 1], note: " (typical)" });
+  return rankBarsOf("the slowest ranks", ranks, isCulprit);
 }
 
 /** Bars that float on a time axis. A bar is {row, from, to, title, lines}, and a part {label, ink, bars}. */

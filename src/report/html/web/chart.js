@@ -1,6 +1,6 @@
 // What all Chart.js charts share: the frame, the axes, the tooltip and the order of drawing.
 import { colour, el, hideTooltip, showTooltip, styled, swatch } from "./dom.js";
-import { durationUnit } from "./format.js";
+import { durationUnit, roundStride } from "./format.js";
 
 const SLICE_MS = 40;
 const undrawn = [];
@@ -52,18 +52,22 @@ export function axisTitle(text) {
   return { display: true, text, padding: 2 };
 }
 
-/** An axis of milliseconds that reach `most`, labelled in the unit that suits them. */
-export function durationAxis(most, suffix = "") {
-  const { unit, size } = durationUnit(most);
-  const rough = most / size / 5 || 1;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const stepSize = size * power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
-  return {
-    type: "linear",
-    beginAtZero: true,
-    title: axisTitle(unit + suffix),
-    ticks: { stepSize, includeBounds: false, callback: (ms) => Number((ms / size).toPrecision(6)) },
+/** Options that put an axis's ticks at the multiples of `stride`. */
+export function ticksEvery(stride, label) {
+  const afterBuildTicks = (axis) => {
+    const first = Math.ceil(axis.min / stride) + 0;
+    const length = Math.floor(axis.max / stride + 1e-9) - first + 1;
+    axis.ticks = Array.from({ length }, (_, i) => ({ value: (first + i) * stride }));
   };
+  return { afterBuildTicks, ticks: { callback: label, maxRotation: 0 } };
+}
+
+/** An axis from 0 to `most` milliseconds, with up to `count` ticks in the unit that suits them. */
+export function durationAxis(most, suffix = "", count = 6) {
+  const { unit, size } = durationUnit(most);
+  const label = (ms) => Number((ms / size).toPrecision(6));
+  const ticks = ticksEvery(size * roundStride(most / size / count || 1), label);
+  return { type: "linear", min: 0, max: most * 1.04 || 1, title: axisTitle(unit + suffix), ...ticks };
 }
 
 export function legendEntry(background, label) {

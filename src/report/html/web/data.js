@@ -12,6 +12,9 @@ export const PHASES = [
   { key: "waiting", label: "Waiting for peers" },
 ];
 
+/** The first so many are a rank's own work. */
+export const OWN_PHASES = 4;
+
 export const rankByNumber = new Map(report.ranks.map((rank) => [rank.rank, rank]));
 
 export function decodeBytes(base64) {

@@ -1,5 +1,5 @@
 // The top of the page: the verdict, and each finding beside the charts that prove it.
-import { rankBars, spanBars, timedRanks } from "./bar_chart.js";
+import { notableRankBars, spanBars, timedRanks } from "./bar_chart.js";
 import { largest, report } from "./data.js";
 import { button, colour, el, swatch } from "./dom.js";
 import {
@@ -15,7 +15,7 @@ import {
 import { lineChart } from "./line_chart.js";
 
 const MOST_ENDINGS = 16;
-/** With more ranks than this, one rank's bar is too thin to prove anything. */
+
 const MOST_PROVING_BARS = 8;
 
 function costOf({ cost, upperBound }) {
@@ -70,15 +70,10 @@ function endingBars(finding) {
 
 function proofOf(finding) {
   if (finding.cause === "hang" && report.ranks.some((rank) => rank.ending)) return [endingBars(finding)];
-  const count = timedRanks().length;
-  const withBars =
-    count > 0 &&
-    (finding.panels.length === 0 ||
-      (finding.panels.length === 1 && count <= MOST_PROVING_BARS && finding === report.findings[0]));
-  const height = withBars || finding.panels.length > 1 ? 170 : 240;
+  const withBars = timedRanks().length > 0 && finding.panels.length === 0;
   return [
-    ...finding.panels.map((panel) => lineChart(panel, height, [finding])),
-    withBars && rankBars((rank) => finding.ranks.includes(rank.rank)),
+    ...finding.panels.map((panel) => lineChart(panel, finding.panels.length > 1 ? 170 : 240, [finding])),
+    withBars && notableRankBars(MOST_PROVING_BARS, (rank) => finding.ranks.includes(rank.rank)),
   ];
 }
 
@@ -94,7 +89,7 @@ function findingCard(finding, index, openStep) {
     `: a step would take ${finding.upperBound ? "at best " : ""}${formatDuration(report.meanStep * (1 - finding.cost))}`;
   const text = el(
     "div.stack",
-    el("h3", `${index + 1}. ${finding.headline}`),
+    report.findings.length > 1 && el("h3", `${index + 1}. ${finding.headline}`),
     finding.cost != null &&
       el(
         "p",

@@ -20,8 +20,15 @@ export function durationUnit(ms) {
 
 export function formatDuration(ms) {
   if (ms == null) return UNKNOWN;
-  const { unit, size } = durationUnit(Math.abs(ms));
-  return `${formatNumber(ms / size)} ${unit}`;
+  const whole = Math.round(ms * 1e6) / 1e6 + 0;
+  const { unit, size } = durationUnit(Math.abs(whole));
+  return `${formatNumber(whole / size)} ${unit}`;
+}
+
+/** The least of 1, 2, 5, 10, 20 and so on that is `rough` or more. */
+export function roundStride(rough) {
+  const power = 10 ** Math.floor(Math.log10(rough));
+  return power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
 }
 
 export function formatPercent(fraction) {

@@ -1,6 +1,7 @@
 // Paints a view of the heat map: {layer, ink, rows: [first, end), columns: [first, end)}.
 import { report } from "./data.js";
 import { colour } from "./dom.js";
+import { roundStride } from "./format.js";
 import { durationOfCode } from "./heat_grid.js";
 
 const TALLEST_PLOT = 520;
@@ -8,6 +9,10 @@ const TALLEST_ROW = 28;
 const LABEL_HEIGHT = 13;
 const LONGEST_HOST = 18;
 const BOTTOM_MARGIN = 36;
+/** Room for the outline of a cell in the first row. */
+const TOP_MARGIN = 6;
+/** In pixels: a lone bad cell stays this large. */
+const SMALLEST_BLOCK = 3;
 
 function channels(hex) {
   return [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
@@ -20,16 +25,16 @@ export function rampEnds(ink) {
   return [channels(colour("inset")), channels(colour(ink)).map((channel) => channel * deepen)];
 }
 
-/** Where the plot lies on a canvas of this width, and how its cells merge into blocks of a pixel or more. */
+/** Where the plot lies on a canvas of this width, and how its cells merge into blocks that can be seen. */
 export function heatLayout(view, canvasWidth) {
   const rowCount = view.rows[1] - view.rows[0];
   const columnCount = view.columns[1] - view.columns[0];
   const longestHost = report.ranks.reduce((most, rank) => Math.max(most, rank.host?.length ?? 0), 0);
-  const left = 72 + 7 * Math.min(longestHost, LONGEST_HOST);
+  const left = 84 + 7 * Math.min(longestHost, LONGEST_HOST);
   const width = Math.max(40, canvasWidth - left - 12);
   const height = Math.min(TALLEST_PLOT, rowCount * TALLEST_ROW);
-  const across = Math.min(columnCount, Math.ceil(width / 2));
-  const down = Math.min(rowCount, Math.ceil(height / 2));
+  const across = Math.min(columnCount, Math.ceil(width / SMALLEST_BLOCK));
+  const down = Math.min(rowCount, Math.ceil(height / SMALLEST_BLOCK));
   const rowAt = (block) => view.rows[0] + Math.floor((block * rowCount) / down);
   const columnAt = (block) => view.columns[0] + Math.floor((block * columnCount) / across);
   const blockAt = (share, blocks) => Math.max(0, Math.min(blocks - 1, Math.floor(share * blocks)));
@@ -43,8 +48,11 @@ export function heatLayout(view, canvasWidth) {
     worstOf,
     x: (column) => left + ((column - view.columns[0]) * width) / columnCount,
     y: (row) => ((row - view.rows[0]) * height) / rowCount,
+    contains: (x, y) => x >= left && x < left + width && y < TOP_MARGIN + height,
     cellUnder: (x, y) =>
-      view.layer.cellAt(worstOf(blockAt((x - left) / width, across), blockAt(y / height, down))),
+      view.layer.cellAt(
+        worstOf(blockAt((x - left) / width, across), blockAt((y - TOP_MARGIN) / height, down)),
+      ),
   };
 }
 
@@ -80,7 +88,7 @@ function paintGaps(ctx, view, layout) {
 /** Labels as many rows as fit, those at fault first. A host is named at its first labelled row. */
 function paintRowLabels(ctx, view, layout) {
   const rows = Array.from({ length: view.rows[1] - view.rows[0] }, (_, i) => view.rows[0] + i);
-  const middle = (row) => Math.max(6, layout.y(row + 0.5));
+  const middle = (row) => layout.y(row + 0.5);
   const startsHost = (row) => report.ranks[row].host !== report.ranks[row - 1]?.host;
   const spacing = layout.height / rows.length >= LABEL_HEIGHT ? LABEL_HEIGHT - 1 : 1.6 * LABEL_HEIGHT;
   const labelled = [];
@@ -106,7 +114,7 @@ function paintRowLabels(ctx, view, layout) {
         host.length > LONGEST_HOST ? `…${host.slice(1 - LONGEST_HOST)}` : host,
         0,
         middle(row),
-        layout.left - 68,
+        layout.left - 78,
       );
     }
     named = host;
@@ -114,11 +122,18 @@ function paintRowLabels(ctx, view, layout) {
 }
 
 function paintStepLabels(ctx, view, layout) {
-  const stride = Math.ceil((view.columns[1] - view.columns[0]) / (layout.width / 52));
+  const { firstSteps, lastSteps } = report.heat;
+  const span = lastSteps[view.columns[1] - 1] - firstSteps[view.columns[0]] + 1;
+  const stride = roundStride(Math.max(1, span / (layout.width / 52)));
   ctx.fillStyle = colour("muted");
   ctx.textAlign = "center";
-  for (let column = view.columns[0]; column < view.columns[1]; column += stride) {
-    ctx.fillText(report.heat.firstSteps[column], layout.x(column + 0.5), layout.height + 12);
+  let free = 0;
+  for (let column = view.columns[0]; column < view.columns[1]; column++) {
+    const round = Math.ceil(firstSteps[column] / stride) * stride;
+    // Where the input skips step numbers, the column before the round one stands in for it.
+    if (round >= (firstSteps[column + 1] ?? lastSteps[column] + 1) || layout.x(column + 0.5) < free) continue;
+    ctx.fillText(Math.min(round, lastSteps[column]), layout.x(column + 0.5), layout.height + 12);
+    free = layout.x(column + 0.5) + 44;
   }
   ctx.fillText("step", layout.left + layout.width / 2, layout.height + 28);
 }
@@ -144,11 +159,12 @@ function paintOutline(ctx, layout, [from, to]) {
 export function paintHeat(canvas, view, corners) {
   const width = canvas.clientWidth;
   const layout = heatLayout(view, width);
-  const height = layout.height + BOTTOM_MARGIN;
+  const height = TOP_MARGIN + layout.height + BOTTOM_MARGIN;
   Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
   canvas.style.height = `${height}px`;
   const ctx = canvas.getContext("2d");
   ctx.scale(devicePixelRatio, devicePixelRatio);
+  ctx.translate(0, TOP_MARGIN);
   Object.assign(ctx, { imageSmoothingEnabled: false, textBaseline: "middle" });
   ctx.drawImage(cellImage(view, layout), layout.left, 0, layout.width, layout.height);
   paintGaps(ctx, view, layout);

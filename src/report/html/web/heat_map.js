@@ -78,8 +78,9 @@ export class HeatMap {
 
   cellUnder({ offsetX, offsetY }, clamped) {
     const layout = heatLayout(this.view, this.canvas.clientWidth);
-    const inside = offsetX >= layout.left && offsetX < layout.left + layout.width && offsetY < layout.height;
-    return this.view.layer && (inside || clamped) ? layout.cellUnder(offsetX, offsetY) : null;
+    return this.view.layer && (clamped || layout.contains(offsetX, offsetY))
+      ? layout.cellUnder(offsetX, offsetY)
+      : null;
   }
 
   hover(event) {

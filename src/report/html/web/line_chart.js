@@ -1,8 +1,8 @@
-// Draws a panel: lines over step numbers, or over the seconds since its origin.
-import { axisTitle, durationAxis, figure, legendEntry, tooltipOptions } from "./chart.js";
+// Draws a panel: lines over step numbers, or over the milliseconds since its origin.
+import { axisTitle, durationAxis, figure, legendEntry, ticksEvery, tooltipOptions } from "./chart.js";
 import { decodePoints, largest, report } from "./data.js";
 import { colour, el, styled } from "./dom.js";
-import { countOf, formatDuration, formatMoment, formatNumber } from "./format.js";
+import { countOf, formatDuration, formatMoment, formatNumber, roundStride } from "./format.js";
 
 const DASHES = [
   { pattern: [], css: "solid" },
@@ -13,6 +13,7 @@ const DASHES = [
 const Y_AXIS_WIDTH = 62;
 const MOST_TOOLTIP_LINES = 4;
 const MOST_DOTS = 40;
+const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** A few lines of one role differ by their dashes; more share a look, and hovering names them. */
 function lineLook(line, siblings) {
@@ -59,7 +60,8 @@ function lineLegend(panel, line, siblings, look) {
   if (line.role === "high") return legendEntry(look.ink, `range of ${panel.omitted} more`);
   const stroke = styled(el("span.stroke"), { borderColor: look.ink, borderTopStyle: look.dash.css });
   if (siblings.length <= DASHES.length) return el("span", stroke, line.label);
-  const group = countOf(siblings.length, panel.noun) + (line.role === "culprit" ? " at fault" : "");
+  const other = line.role === "peer" && panel.lines.some(({ role }) => role === "culprit") ? "other " : "";
+  const group = countOf(siblings.length, other + panel.noun) + (line.role === "culprit" ? " at fault" : "");
   return line === siblings[0] && el("span", stroke, group);
 }
 
@@ -68,7 +70,7 @@ function episodeBands({ axis, origin }, findings) {
   return findings.flatMap((finding) =>
     finding.episodes
       .map(({ first, last, start, end }) =>
-        axis === "step" ? [first - 0.5, last + 0.5] : [start - origin, end - origin],
+        axis === "step" ? [first - 0.5, last + 0.5] : [1000 * (start - origin), 1000 * (end - origin)],
       )
       .filter(([from, to]) => Number.isFinite(from + to))
       .map(([from, to]) => ({ from, to, finding })),
@@ -100,38 +102,37 @@ function bandPainter(bands) {
 
 function horizontalAxis(panel, datasets) {
   if (panel.axis === "time") {
-    const axis = durationAxis(
-      panel.duration * 1000,
-      ` since ${panel.wallClock ? formatMoment(panel.origin) : "the start"}`,
-    );
-    const ticks = { ...axis.ticks, stepSize: axis.ticks.stepSize / 2000, maxRotation: 0 };
-    ticks.callback = (seconds) => axis.ticks.callback(seconds * 1000);
-    return { ...axis, ticks, min: 0, max: panel.duration };
+    const since = ` since ${panel.wallClock ? formatMoment(panel.origin) : "the start"}`;
+    return { ...durationAxis(panel.duration * 1000, since, 10), max: panel.duration * 1000 };
   }
   const ends = datasets.flatMap(({ data }) => [data[0].x, data.at(-1).x]);
-  const callback = (step) => (Number.isInteger(step) ? String(step) : null);
+  const [min, max] = [Math.min(...ends) - 0.5, Math.max(...ends) + 0.5];
   return {
     type: "linear",
     title: axisTitle("step"),
-    min: Math.min(...ends) - 0.5,
-    max: Math.max(...ends) + 0.5,
-    ticks: { precision: 0, includeBounds: false, maxRotation: 0, callback },
+    min,
+    max,
+    ...ticksEvery(roundStride(Math.max(1, (max - min) / 12)), String),
   };
 }
 
 function verticalAxis(panel, datasets) {
   const most = largest(datasets.map(({ data }) => largest(data.map((point) => point.y))));
-  const plain = { beginAtZero: true, title: axisTitle(panel.unit), ticks: { maxTicksLimit: 6 } };
+  const plain = {
+    beginAtZero: true,
+    title: axisTitle(panel.unit),
+    ticks: { maxTicksLimit: 6, callback: (y) => COMPACT.format(y) },
+  };
   if (panel.unit === "%") plain.suggestedMax = 100;
   const afterFit = (axis) => {
     axis.width = Y_AXIS_WIDTH;
   };
-  return { ...(panel.unit === "ms" ? durationAxis(most) : plain), afterFit };
+  return { ...(panel.unit === "ms" ? durationAxis(most, "", 5) : plain), afterFit };
 }
 
 function describePoints(panel, items) {
   const { x } = items[0].parsed;
-  const moment = formatDuration(x * 1000) + (panel.wallClock ? ` (${formatMoment(panel.origin + x)})` : "");
+  const moment = formatDuration(x) + (panel.wallClock ? ` (${formatMoment(panel.origin + x / 1000)})` : "");
   const value = (y) => (panel.unit === "ms" ? formatDuration(y) : `${formatNumber(y)} ${panel.unit}`);
   const lines = items.map(({ dataset, parsed }) => `${dataset.label || panel.title}: ${value(parsed.y)}`);
   return [panel.axis === "step" ? `Step ${x}` : moment, lines.slice(0, MOST_TOOLTIP_LINES)];
@@ -144,7 +145,9 @@ export function lineChart(panel, height, findings = report.findings) {
     return { line, siblings, look: lineLook(line, siblings) };
   });
   const datasets = styles.map(({ line, look }) => lineDataset(panel, line, look));
-  const legend = styles.map(({ line, siblings, look }) => lineLegend(panel, line, siblings, look));
+  const legend = [...styles]
+    .sort((a, b) => a.look.order - b.look.order)
+    .map(({ line, siblings, look }) => lineLegend(panel, line, siblings, look));
   const bands = episodeBands(panel, findings);
   if (bands.length > 0) legend.push(legendEntry(colour("culprit", 0.2), "episode"));
   return figure(panel.title, legend, height, {

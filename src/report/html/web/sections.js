@@ -1,5 +1,5 @@
 // The sections under the findings and the heat map. Each gives its cards, or nothing if the input lacks its data.
-import { rankBars, stackedBars, timedRanks } from "./bar_chart.js";
+import { allRankBars, notableRankBars, stackedBars, timedRanks } from "./bar_chart.js";
 import { legendEntry } from "./chart.js";
 import { largest, PHASES, report } from "./data.js";
 import { colour, disclosure, el, swatch } from "./dom.js";
@@ -16,6 +16,7 @@ import { lineChart } from "./line_chart.js";
 import { meter, table } from "./table.js";
 
 const FIRST_STAGES = 6;
+const MOST_LEGIBLE_BARS = 32;
 
 function textColumn(label, key, kind = "text") {
   return { label, kind, value: (row) => row[key] };
@@ -49,7 +50,8 @@ export function stepCards() {
   return [
     timedRanks().length > 0 &&
       card(
-        rankBars(),
+        allRankBars(),
+        timedRanks().length > MOST_LEGIBLE_BARS && notableRankBars(8),
         disclosure("As a table", () => table(columns, timedRanks(), "ranks")),
       ),
     card(report.run.map((panel) => lineChart(panel, 200))),
@@ -181,8 +183,8 @@ function nameCard(title, timeLabel, csvName, unsorted) {
     numberColumn("Calls", "calls"),
     durationColumn(timeLabel, "time"),
     { label: "", draw: (row) => meter([row.time / longest, ink(row)]) },
-    numberColumn("Longest on", "worstRank", (rank) => `rank ${rank}`),
-    durationColumn("There", "worstTime"),
+    numberColumn("Slowest rank", "worstRank", (rank) => `rank ${rank}`),
+    durationColumn("Its time", "worstTime"),
   ];
   const scope =
     report.ranks.length > 1 ? "Over the capture; the median of the ranks that list it." : "Over the capture.";

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/rank_name.h"
+
 // For inputs that consist of a folder of small, numbered files.
 
 namespace laggard {
@@ -32,6 +34,13 @@ std::optional<Integer> number_between(std::string_view text, std::string_view pr
   Integer number = 0;
   const auto [end, error] = std::from_chars(first, last, number);
   return *first != '-' && error == std::errc() && end == last ? std::optional(number) : std::nullopt;
+}
+
+/// The same, if the number can be a rank.
+inline std::optional<int> rank_between(std::string_view text, std::string_view prefix,
+                                       std::string_view suffix) {
+  const auto number = number_between<int>(text, prefix, suffix);
+  return number < kMostRanks ? number : std::nullopt;
 }
 
 }  // namespace laggard

@@ -65,6 +65,11 @@ std::vector<Interval> step_windows(const RankSummary& rank) {
 
 OverlapSummary reduce_overlap(const RankEvents& events, const RankSummary& so_far, const IntervalSet& compute,
                               const GroupLabelling& labelling) {
+  // A barrier moves no data, so there is nothing to hide.
+  const auto is_barrier = [](const Collective& collective) {
+    return collective.operation == Operation::barrier;
+  };
+  if (std::ranges::all_of(events.collectives, is_barrier)) return {};
   const OperatorsByMode modes = operators_by_mode(events, labelling);
   // With no compute in sight, all communication would pass for exposed.
   if (modes.empty() || compute.empty() || events.unmodelled_device) return {};

@@ -1,0 +1,1 @@
+laggard_library(import_ascend laggard_import_common)

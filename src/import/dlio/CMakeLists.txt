@@ -1,0 +1,1 @@
+laggard_library(import_dlio laggard_import_iostat yaml-cpp)

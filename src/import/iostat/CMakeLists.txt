@@ -1,0 +1,1 @@
+laggard_library(import_iostat laggard_import_common)

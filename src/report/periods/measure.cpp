@@ -1,0 +1,232 @@
+#include "report/periods/measure.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace laggard {
+namespace {
+
+constexpr double kBytesInMb = 1 << 20;
+
+/// One period as each rank saw it.
+struct JobPeriod {
+  std::string_view kind;
+  int number = 1;
+  std::optional<Interval> span;
+  std::vector<std::pair<std::size_t, const Period*>> parts;
+  /// True for a run that is known only from the nodes' samples.
+  bool every_sample = false;
+};
+
+bool is_storage_or_cpu(const Series& series) {
+  const std::string_view name = series.metric;
+  return !series.times.empty() && (name.starts_with("cpu.") || name.starts_with("disk.") ||
+                                   name.starts_with("nfs.") || name.starts_with("lustre."));
+}
+
+void widen(std::optional<Interval>& span, Interval more) {
+  span = span ? Interval{std::min(span->start, more.start), std::max(span->end, more.end)} : more;
+}
+
+std::string_view name_of(Period::Kind kind) {
+  return kind == Period::Kind::epoch        ? "epoch"
+         : kind == Period::Kind::evaluation ? "evaluation"
+                                            : "checkpoint";
+}
+
+/// Appends the samples that mostly describe `span` or, for a span between two of them, the one that covers
+/// it.
+void append_samples_of(const Series& series, Interval span, std::vector<double>& values) {
+  const std::vector<Nanos>& times = series.times;
+  const Nanos interval =
+      times.size() > 1 ? (times.back() - times.front()) / (std::ssize(times) - 1) : kSecond;
+  const std::size_t before = values.size();
+  append_values_within(series, {span.start + interval / 2, span.end + interval / 2}, values);
+  if (values.size() > before) return;
+  const Nanos middle = span.start + span.length() / 2;
+  const auto next = std::ranges::lower_bound(times, middle);
+  if (next != times.end() && *next - middle <= 2 * interval)
+    values.push_back(series.values[next - times.begin()]);
+}
+
+class PeriodMeter {
+ public:
+  PeriodMeter(const Analysis& analysis, Hosts hosts)
+      : analysis_(analysis), ranks_(analysis.capture.ranks), hosts_(hosts) {
+    for (const Series& series : analysis.capture.series) {
+      if (is_storage_or_cpu(series)) series_.push_back(&series);
+    }
+    for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+      first_rank_of_.emplace(ranks_[rank].info.host, rank);
+      std::vector<Interval> pauses;
+      for (const Period& period : ranks_[rank].periods) {
+        if (period.kind != Period::Kind::epoch) pauses.push_back(period.span);
+      }
+      pauses_.emplace_back(std::move(pauses));
+    }
+  }
+
+  std::vector<JobPeriod> periods() const {
+    JobPeriod run{"run"};
+    std::map<std::pair<Period::Kind, int>, JobPeriod> joined;
+    for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+      const std::vector<StepSummary>& steps = ranks_[rank].steps;
+      if (!steps.empty()) widen(run.span, aligned(rank, {steps.front().span.start, steps.back().span.end}));
+      for (const Period& period : ranks_[rank].periods) {
+        JobPeriod& job =
+            joined.try_emplace({period.kind, period.number}, JobPeriod{name_of(period.kind), period.number})
+                .first->second;
+        job.parts.emplace_back(rank, &period);
+        widen(job.span, aligned(rank, period.span));
+        widen(run.span, *job.span);
+      }
+    }
+    if (joined.empty() && series_.empty()) return {};
+    if (!run.span) {
+      for (const Series* series : series_) widen(run.span, {series->times.front(), series->times.back()});
+      run.every_sample = true;
+    }
+    std::vector<JobPeriod> all{run};
+    for (auto& [key, period] : joined) all.push_back(std::move(period));
+    std::stable_sort(all.begin() + 1, all.end(),
+                     [](const auto& a, const auto& b) { return a.span->start < b.span->start; });
+    return all;
+  }
+
+  PeriodMeasures measure(const JobPeriod& period) const {
+    PeriodMeasures result{period.kind, period.number, *period.span};
+    if (period.kind == "checkpoint") {
+      add_checkpoint_rate(period, result);
+    } else if (!add_batch_rates(period, result)) {
+      add_step_rates(period, result);
+    }
+    add_node_measures(result, period.every_sample);
+    return result;
+  }
+
+ private:
+  Interval aligned(std::size_t rank, Interval span) const {
+    if (rank >= analysis_.ranks.size()) return span;
+    const Clock& clock = analysis_.ranks[rank].clock;
+    return {clock.align(span.start), clock.align(span.end)};
+  }
+
+  static bool add(PeriodMeasures& result, std::string_view metric, std::string_view unit,
+                  std::vector<double> values) {
+    const auto distribution = distribution_of(std::move(values));
+    if (distribution) result.measures.push_back({metric, {}, {}, unit, *distribution});
+    return distribution.has_value();
+  }
+
+  static void add_checkpoint_rate(const JobPeriod& period, PeriodMeasures& result) {
+    double bytes = 0;
+    for (const auto& [rank, part] : period.parts)
+      bytes += static_cast<double>(std::max<std::int64_t>(part->bytes, 0));
+    if (bytes > 0)
+      add(result, kCheckpointMbPerSecond, "MB/s", {bytes / kBytesInMb / to_seconds(period.span->length())});
+  }
+
+  static bool add_batch_rates(const JobPeriod& period, PeriodMeasures& result) {
+    std::vector<double> rates;
+    for (const auto& [rank, part] : period.parts) {
+      rates.resize(std::max(rates.size(), part->batch_rates.size()));
+      for (std::size_t batch = 0; batch < part->batch_rates.size(); ++batch)
+        rates[batch] += part->batch_rates[batch];
+    }
+    return add(result, kSamplesPerSecond, "samples/s", std::move(rates));
+  }
+
+  struct StepRate {
+    double samples = 0;
+    double steps = 0;
+    int ranks = 0;
+  };
+
+  /// A step's time is taken without the checkpoints and evaluations in it, which have their own figures.
+  void tally_steps(std::size_t rank, const Period* period, std::map<std::int64_t, StepRate>& rates) const {
+    const std::vector<StepSummary>& steps = ranks_[rank].steps;
+    const Interval window = period != nullptr ? period->span : Interval{kUnknownTime, kNever};
+    const bool in_evaluation = period != nullptr && period->kind == Period::Kind::evaluation;
+    auto step = std::ranges::partition_point(
+        steps, [&](const StepSummary& one) { return one.span.end <= window.start; });
+    for (; step != steps.end() && step->span.start < window.end; ++step) {
+      const Interval span{std::max(step->span.start, window.start), std::min(step->span.end, window.end)};
+      const Nanos length = span.length() - (in_evaluation ? 0 : pauses_[rank].length_within(span));
+      // The first step of a period may open just before it; one that only trails into it belongs to another.
+      const bool belongs =
+          window.contains(step->span.start) || (!in_evaluation && 2 * span.length() > step->span.length());
+      if (!step->complete || !belongs || length <= 0) continue;
+      StepRate& rate = rates[step->number];
+      rate.samples += step->samples / to_seconds(length);
+      rate.steps += 1 / to_seconds(length);
+      ++rate.ranks;
+    }
+  }
+
+  void add_step_rates(const JobPeriod& period, PeriodMeasures& result) const {
+    std::map<std::int64_t, StepRate> rates;
+    for (const auto& [rank, part] : period.parts) tally_steps(rank, part, rates);
+    for (std::size_t rank = 0; period.parts.empty() && rank < ranks_.size(); ++rank)
+      tally_steps(rank, nullptr, rates);
+    int ranks = 0;
+    for (const auto& [number, rate] : rates) ranks = std::max(ranks, rate.ranks);
+    std::vector<double> samples;
+    std::vector<double> steps;
+    for (const auto& [number, rate] : rates) {
+      // A step that some rank lacks would look slow.
+      if (rate.samples > 0 && rate.ranks == ranks) samples.push_back(rate.samples);
+      steps.push_back(rate.steps / rate.ranks);
+    }
+    if (!add(result, kSamplesPerSecond, "samples/s", std::move(samples)))
+      add(result, kStepsPerSecond, "steps/s", std::move(steps));
+  }
+
+  /// A node's samples are on the clock of its ranks.
+  Interval on_host_clock(const std::string& host, Interval span) const {
+    const auto rank = first_rank_of_.find(host);
+    if (rank == first_rank_of_.end()) return span;
+    const Interval back = aligned(rank->second, span);
+    return {span.start + (span.start - back.start), span.end + (span.end - back.end)};
+  }
+
+  void add_node_measures(PeriodMeasures& result, bool every_sample) const {
+    using Key = std::tuple<std::string_view, std::string_view, std::string_view, std::string_view>;
+    std::map<Key, std::vector<double>> pools;
+    for (const Series* series : series_) {
+      const std::string_view host = hosts_ == Hosts::apart ? std::string_view(series->host) : "";
+      std::vector<double>& pool = pools[{host, series->device, series->metric, series->unit}];
+      if (every_sample) {
+        pool.insert(pool.end(), series->values.begin(), series->values.end());
+      } else {
+        append_samples_of(*series, on_host_clock(series->host, result.span), pool);
+      }
+    }
+    for (auto& [key, pool] : pools) {
+      const auto& [host, device, metric, unit] = key;
+      if (const auto values = distribution_of(std::move(pool)))
+        result.measures.push_back({metric, host, device, unit, *values});
+    }
+  }
+
+  const Analysis& analysis_;
+  const std::vector<RankSummary>& ranks_;
+  Hosts hosts_;
+  std::vector<const Series*> series_;
+  std::map<std::string, std::size_t> first_rank_of_;
+  std::vector<IntervalSet> pauses_;
+};
+
+}  // namespace
+
+std::size_t measure_periods(const Analysis& analysis, Hosts hosts,
+                            const std::function<bool(const PeriodMeasures&)>& visit) {
+  const PeriodMeter meter(analysis, hosts);
+  const std::vector<JobPeriod> periods = meter.periods();
+  for (const JobPeriod& period : periods) {
+    if (!visit(meter.measure(period))) break;
+  }
+  return periods.size();
+}
+
+}  // namespace laggard

@@ -122,8 +122,8 @@ class Stage:
 class Pipeline:
     """The stages of one data pipeline. A thread reports them every `interval` seconds until `close`.
 
-    Reports go to the recording, if there is one, and to `on_report`. With an interval of 0 there is no thread,
-    and you call `report`. `name` tells a process's pipelines apart.
+    Reports go to the recording, if there is one, and to `on_report`. With an interval of 0 there is no
+    thread, and you call `report`. `name` tells a process's pipelines apart.
     """
 
     def __init__(

@@ -61,7 +61,11 @@ class _Adapter:
     """Finds the meters of each pipeline that SPDL builds."""
 
     def __init__(
-        self, name: str | None, interval: float, on_report: OnReport | None, size: Callable[[Any], float | None]
+        self,
+        name: str | None,
+        interval: float,
+        on_report: OnReport | None,
+        size: Callable[[Any], float | None],
     ) -> None:
         self._options: dict[str, Any] = {"interval": interval, "on_report": on_report}
         self._name = name
@@ -82,7 +86,9 @@ class _Adapter:
 class _TaskHook:
     """An SPDL task hook, around the one that the job would have had."""
 
-    def __init__(self, measured: _Measured, info: Any, size: Callable[[Any], float | None], inner: Any) -> None:
+    def __init__(
+        self, measured: _Measured, info: Any, size: Callable[[Any], float | None], inner: Any
+    ) -> None:
         self._measured = measured
         self._info = info
         self._size = size
@@ -137,7 +143,10 @@ _installed = False
 
 
 def install(
-    *, interval: float = 10.0, on_report: OnReport | None = None, size: Callable[[Any], float | None] = size_of
+    *,
+    interval: float = 10.0,
+    on_report: OnReport | None = None,
+    size: Callable[[Any], float | None] = size_of,
 ) -> None:
     """Measures every pipeline built from now on with SPDL's default queues and hooks, which keep working.
 

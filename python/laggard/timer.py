@@ -218,7 +218,8 @@ class _Reads(Generic[T]):
 
     def _start(self) -> T:
         """Starting the loader's workers is part of the first wait."""
-        self._fetch = iter(self._source._batches).__next__
+        batches: Iterator[T] = iter(self._source._batches)
+        self._fetch = batches.__next__
         return self._fetch()
 
 

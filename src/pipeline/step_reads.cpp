@@ -68,6 +68,7 @@ StepReads::Outcome StepReads::close() {
   next_known_.clear();
   for (const Tally& tally : tallies_) {
     const bool training = feeds_training(tally, known_batches);
+    outcome.ended_pass |= tally.exhausted && is_known(tally);
     if (training) {
       outcome.reader += tally.reader;
       outcome.has_reads = true;

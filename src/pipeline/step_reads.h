@@ -25,6 +25,8 @@ class StepReads {
     bool has_reads = false;
     /// The step took batches, and none from a dataset of the step before.
     bool switched = false;
+    /// A dataset of the step before ran out.
+    bool ended_pass = false;
     std::vector<Marks> evaluations;
   };
 

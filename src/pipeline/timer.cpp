@@ -32,6 +32,8 @@ struct Timer::State {
   struct Detour {
     StepReads::Datasets from;
     StepTotals totals;
+    /// The first dataset had run out, so it may never return.
+    bool after_its_end = false;
   };
 
   /// The timer that this thread started last, of those that run.
@@ -113,9 +115,11 @@ struct Timer::State {
       detour.reset();
     }
     std::optional<StepReads::Datasets> before;
-    if (!detour && !reads.took_from(reads.known())) before = reads.known();
+    if ((!detour || detour->after_its_end) && !reads.took_from(reads.known())) before = reads.known();
     StepReads::Outcome outcome = reads.close();
-    if (before && outcome.switched) detour = Detour{std::move(*before), totals};
+    if (before && outcome.switched && !(detour && outcome.ended_pass)) {
+      detour = Detour{std::move(*before), totals, outcome.ended_pass};
+    }
     return outcome;
   }
 

@@ -135,7 +135,8 @@ std::optional<Finding> Starvation::price(std::size_t stage, const Tally& tally, 
   // Priced costs under the limits for a finding are listed as minor; a mere bound under them says nothing.
   if (share < (priced_ ? 0.01 : job_wide ? 0.1 : 0.03)) return std::nullopt;
   Finding finding = describe(stage, tally.cells, job_wide);
-  finding.evidence.push_back(describe_period(grid_, tally.cells));
+  finding.evidence.push_back(describe_period(grid_, tally.cells) +
+                             (job_wide ? "" : describe_turns(grid_, tally.cells)));
   if (priced_) finding.lost_fraction = share;
   finding.upper_bound = priced_;  // A device may still be busy while the host waits.
   const bool one = finding.ranks.size() == 1 || grid_.ranks().size() == 1;

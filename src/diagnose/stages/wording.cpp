@@ -32,9 +32,13 @@ bool fills_one_host(const StageGrid& grid, const std::vector<int>& ranks) {
          std::ranges::count(grid.hosts(), *hosts.begin()) == std::ssize(ranks);
 }
 
+bool is_spike(BinRun run) {
+  return run.length() <= 5;
+}
+
 /// Short stretches that return at a steady pace, as when every epoch starts cold.
 std::string describe_spikes(const StageGrid& grid, std::vector<BinRun> runs) {
-  std::erase_if(runs, [](BinRun run) { return run.length() > 5; });
+  std::erase_if(runs, std::not_fn(is_spike));
   std::vector<double> gaps;
   std::vector<double> lengths;
   for (std::size_t i = 0; i < runs.size(); ++i) {
@@ -42,8 +46,8 @@ std::string describe_spikes(const StageGrid& grid, std::vector<BinRun> runs) {
     if (i > 0) gaps.push_back(static_cast<double>(grid.span(runs[i]).start - grid.span(runs[i - 1]).start));
   }
   if (gaps.size() < 3 || robust_deviation(gaps) > 0.15 * median(gaps)) return {};
-  return fmt::format(" {} spikes of about {} come every {}.", runs.size(), format_duration(median(lengths)),
-                     format_duration(median(gaps)));
+  return fmt::format(" There are {} spikes of about {}, one every {}.", runs.size(),
+                     format_duration(median(lengths)), format_duration(median(gaps)));
 }
 
 bool reads_storage(const std::string& stage) {
@@ -130,16 +134,33 @@ std::string describe_period(const StageGrid& grid, const StageCells& cells) {
     return format_duration(static_cast<double>(bins) * static_cast<double>(grid.bin_width()));
   };
   const std::size_t bins = distinct(cells, &StageCell::bin).size();
-  if (bins == grid.bins()) return fmt::format("This holds for all of the {} measured.", length(bins));
+  if (100 * bins >= 98 * grid.bins())
+    return fmt::format("This holds throughout the {} measured.", length(grid.bins()));
   std::string sentence =
       fmt::format("This holds for {} of the {} measured", length(bins), length(grid.bins()));
-  if (grid.wall_clock()) {
-    const Interval longest = grid.span(*std::ranges::max_element(runs, {}, &BinRun::length));
-    sentence += fmt::format(
-        ", {}from {} to {} UTC", runs.size() > 1 ? "longest " : "", format_date_time(longest.start),
-        format_date_time(longest.end).substr(longest.length() < 86'400 * kSecond ? 11 : 0));
+  if (!grid.wall_clock()) return sentence + "." + describe_spikes(grid, runs);
+  std::vector<BinRun> lasting = runs;
+  std::erase_if(lasting, is_spike);
+  const std::vector<BinRun>& dated = lasting.empty() ? runs : lasting;
+  const Interval span = grid.span({dated.front().first, dated.back().last});
+  sentence += fmt::format(", {}{} {} {} {} UTC.", dated.size() < runs.size() ? "mainly " : "",
+                          dated.size() > 1 ? "between" : "from", format_date_time(span.start),
+                          dated.size() > 1 ? "and" : "to",
+                          format_date_time(span.end).substr(span.length() < 86'400 * kSecond ? 11 : 0));
+  return sentence + describe_spikes(grid, runs);
+}
+
+std::string describe_turns(const StageGrid& grid, const StageCells& cells) {
+  const std::vector<std::size_t> ranks = distinct(cells, &StageCell::rank);
+  const std::size_t bins = distinct(cells, &StageCell::bin).size();
+  if (ranks.size() < 2 || ranks.size() > 4 || 2 * cells.size() > 3 * bins) return {};
+  std::vector<std::string> turns;
+  for (const std::size_t rank : ranks) {
+    const auto count = static_cast<double>(std::ranges::count(cells, rank, &StageCell::rank));
+    turns.push_back(fmt::format("rank {} for {}", grid.ranks()[rank],
+                                format_duration(count * static_cast<double>(grid.bin_width()))));
   }
-  return sentence + "." + describe_spikes(grid, runs);
+  return fmt::format(" They take turns: {}.", fmt::join(turns, ", "));
 }
 
 void explain_tasks(const StageGrid& grid, std::size_t stage, const StageCells& cells, Finding& finding) {

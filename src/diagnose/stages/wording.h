@@ -15,6 +15,8 @@ std::string whom(const StageGrid& grid, const Finding& finding);
 std::string stage_label(const StageGrid& grid, std::size_t stage);
 /// A sentence on how long and when.
 std::string describe_period(const StageGrid& grid, const StageCells& cells);
+/// A sentence, after a space, on how a few ranks share the period; empty if they suffer together.
+std::string describe_turns(const StageGrid& grid, const StageCells& cells);
 
 /// Adds what the stage's tasks show (their time beside other ranks' and other periods', item size, failures),
 /// and the reason and the advice that follow.

@@ -40,7 +40,7 @@ void read_spdl_database_file(const InputFile& file, ImportContext& context) {
 }
 
 std::optional<Claim> claim_spdl_log(const InputFile& file, std::string_view head) {
-  return claim_if(log_has_line(file, head, "Ave ", is_spdl_line));
+  return claim_if(log_has_line(file, head, "wait time:", is_spdl_line));
 }
 
 void read_spdl_log_file(const InputFile& file, ImportContext& context) {

@@ -16,10 +16,11 @@ namespace {
 struct SpdlFields {
   std::string_view rest;
 
+  /// The first number after the label; the words between differ from version to version.
   double number(std::string_view label) {
     const std::size_t at = rest.find(label);
     if (at == std::string_view::npos) return StageSample::kUnknown;
-    rest.remove_prefix(at + label.size());
+    rest.remove_prefix(std::min(rest.find_first_of("0123456789", at + label.size()), rest.size()));
     return take_number(rest).value_or(StageSample::kUnknown);
   }
 
@@ -65,8 +66,8 @@ bool read_queue_report(SpdlFields fields, StageSample& sample) {
   const double items = fields.number("Processed");
   sample.seconds = fields.seconds("items in");
   sample.items_per_second = items / sample.seconds;
-  sample.put_wait_seconds = fields.seconds("put:");
-  sample.get_wait_seconds = fields.seconds("(by next stage):");
+  sample.put_wait_seconds = fields.seconds("wait time:");
+  sample.get_wait_seconds = fields.seconds(",");
   const double percent = fields.number("Occupancy rate:");
   if (fields.rest.starts_with('%') && percent <= 100) sample.readiness = percent / 100;
   return sample.seconds > 0 && !std::isnan(items + sample.get_wait_seconds);

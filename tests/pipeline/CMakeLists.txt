@@ -1,0 +1,1 @@
+laggard_test(pipeline laggard_pipeline)

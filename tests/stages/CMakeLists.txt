@@ -1,0 +1,1 @@
+laggard_test(stages laggard_import_stages laggard_diagnose_stages)

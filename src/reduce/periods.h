@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "model/events.h"
+
+namespace laggard {
+
+/// The rank's periods, where a checkpoint of unknown size has that of the traced writes that began in it.
+std::vector<Period> reduce_periods(const RankEvents& events);
+
+}  // namespace laggard

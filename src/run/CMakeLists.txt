@@ -1,2 +1,2 @@
 laggard_library(run laggard_model laggard_monitor)
-add_dependencies(laggard_run laggard_record)
+add_dependencies(laggard_run laggard_record laggard_io)

@@ -9,6 +9,7 @@ from .imports import when_imported
 def install() -> None:
     if os.environ.get("LAGGARD_DIR"):
         when_imported("torch", _hook_torch)
+        when_imported("spdl.pipeline", _hook_spdl)
 
 
 def _hook_torch(_torch: object) -> None:
@@ -18,3 +19,12 @@ def _hook_torch(_torch: object) -> None:
         pytorch.install()
     except Exception as error:
         sys.stderr.write(f"laggard: warning: {sys.executable} runs unrecorded: {error}\n")
+
+
+def _hook_spdl(_pipeline: object) -> None:
+    if "laggard.spdl" in sys.modules:  # The job is importing the adapters itself.
+        return
+    try:
+        __import__("laggard.spdl").spdl.install()
+    except Exception as error:
+        sys.stderr.write(f"laggard: warning: SPDL's stages are not recorded in {sys.executable}: {error}\n")

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace laggard::recording {
@@ -10,22 +11,30 @@ namespace {
 
 constexpr std::uint16_t kCollectiveStream = 1;
 
-/// A step ends with the last update before some optimizer updates again.
+/// A step ends with the last update before some optimizer updates again, or before new ones take over.
 std::vector<StepMark> join_updates(const std::vector<StepMark>& updates) {
   if (std::ranges::all_of(updates,
                           [&](const StepMark& it) { return it.optimizer == updates[0].optimizer; })) {
     return updates;
   }
+  std::unordered_map<std::uint32_t, const StepMark*> last_update;
+  for (const StepMark& update : updates) last_update[update.optimizer] = &update;
   std::vector<StepMark> steps;
+  std::unordered_set<std::uint32_t> seen;
   std::unordered_set<std::uint32_t> updated;
   std::size_t optimizers_before = 0;
+  bool all_retired = false;
   for (const StepMark& update : updates) {
-    if (steps.empty() || updated.contains(update.optimizer)) {
+    const bool takes_over =
+        seen.insert(update.optimizer).second && all_retired && updated.size() == optimizers_before;
+    if (steps.empty() || updated.contains(update.optimizer) || takes_over) {
       optimizers_before = updated.size();
-      updated.clear();
+      updated = {};
+      all_retired = true;
       steps.emplace_back();
     }
     updated.insert(update.optimizer);
+    all_retired = all_retired && last_update[update.optimizer] == &update;
     steps.back().time = update.time;
     steps.back().samples += update.samples;
   }
@@ -72,22 +81,41 @@ std::vector<Period> derive_periods(const Process& process, const std::vector<Ste
     }
   }
   std::ranges::sort(computes);
-  Nanos epoch_end = 0;
-  for (const std::uint32_t index : process.passes) {
+  std::vector<std::uint32_t> passes = process.passes;
+  std::ranges::stable_sort(passes, {}, [&](std::uint32_t index) { return spans[index].start; });
+  Nanos ends[2] = {};
+  for (const std::uint32_t index : passes) {
     const Interval pass{spans[index].start, std::min(spans[index].end, process.last_seen)};
     const auto step =
         std::ranges::lower_bound(steps, pass.start, {}, [](const Step& it) { return it.span.end; });
     const auto compute = std::ranges::lower_bound(computes, pass.start);
-    if (step != steps.end() && step->span.end <= pass.end) {
-      if (pass.start < epoch_end) continue;  // A second loader, read beside the first.
-      add(Period::Kind::epoch, pass);
-      epoch_end = pass.end;
-    } else if (spans[index].end != kOpen && compute != computes.end() && *compute < pass.end) {
-      add(Period::Kind::evaluation, pass);
-    }
+    const bool trains = step != steps.end() && step->span.end <= pass.end;
+    const bool runs_model = computes.empty() || (compute != computes.end() && *compute < pass.end);
+    // A second loader, read beside the first, makes no second period.
+    Nanos& end = ends[trains ? 0 : 1];
+    if (pass.start < end || !(trains || (runs_model && spans[index].end != kOpen))) continue;
+    add(trains ? Period::Kind::epoch : Period::Kind::evaluation, pass);
+    end = pass.end;
   }
   std::ranges::stable_sort(periods, {}, [](const Period& period) { return period.span.start; });
   return periods;
+}
+
+/// An evaluation between two iterations belongs to neither. One in the middle of a step stays in it.
+void trim_evaluations(std::vector<Step>& steps, const std::vector<Period>& periods) {
+  for (const Period& period : periods) {
+    if (period.kind != Period::Kind::evaluation) continue;
+    const auto step =
+        std::ranges::lower_bound(steps, period.span.end, {}, [](const Step& it) { return it.span.end; });
+    if (step == steps.end() || step->span.start > period.span.start) continue;
+    const Interval before{step->span.start, period.span.start};
+    const Interval after{period.span.end, step->span.end};
+    if (before.length() <= after.length() / 10) {
+      step->span = after;
+    } else if (after.length() <= before.length() / 10) {
+      step->span = before;
+    }
+  }
 }
 
 /// Removes passes and open spans, and renumbers the arguments.
@@ -165,6 +193,7 @@ RankEvents as_rank(Process process) {
   events.main_thread = training;
   events.steps = derive_steps(process);
   events.periods = derive_periods(process, events.steps);
+  trim_evaluations(events.steps, events.periods);
   events.unmodelled_device = !events.info.device_name.empty() && events.device.empty();
   events.info.waits_hidden = events.collectives.empty() && events.info.world_size.value_or(1) > 1;
   drop_steps_unread_on_device(events.steps, events.device);

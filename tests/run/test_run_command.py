@@ -1,0 +1,155 @@
+"""`laggard run` as a wrapper, with jobs that need no PyTorch."""
+
+import glob
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+STEPS = "import laggard\nfor _ in range(5):\n with laggard.span('forward'): pass\n laggard.step()\n"
+COUNTS_SIGNALS = """
+import signal, sys, time
+seen = []
+signal.signal({signal}, lambda *_: seen.append(1))
+print("ready", flush=True)
+while not seen:
+    time.sleep(0.01)
+time.sleep(0.3)
+sys.exit(40 + len(seen))
+"""
+
+
+def python(code):
+    return ["--", sys.executable, "-c", code]
+
+
+def test_prints_the_verdict_and_keeps_the_status_of_a_crash(cli):
+    done = cli.run("run", *python(STEPS + "raise SystemExit(3)"), status=3)
+    (folder,) = cli.folder.glob("laggard-run-*")
+    assert "exit status 3" in done.stdout
+    assert (folder / "report/report.html").exists()
+    assert cli.analyze(folder)["ranks"][0]["steps"] == 5
+
+
+def test_a_killed_job_gives_128_plus_its_signal(cli):
+    done = cli.run("run", "-o", "run", *python(STEPS + "import os; os.kill(os.getpid(), 9)"), status=137)
+    assert "killed by SIGKILL in step 6" in " ".join(done.stdout.split())
+
+
+def test_the_jobs_arguments_and_streams_are_its_own(cli):
+    done = cli.run(
+        "run", "-o", "run", "--", "sh", "-c", 'cat; echo "$@"', "-", "-o", "--io", "--", "a b", input="in\n"
+    )
+    assert done.stdout == "in\n-o --io -- a b\n"
+    assert "recorded nothing" in done.stderr
+
+
+def test_a_missing_command_gives_127(cli):
+    assert "cannot run no-such-command" in cli.run("run", "--", "no-such-command", status=127).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
+def test_passes_signals_on(cli, number):
+    command = [cli.executable, "run", *python(STEPS + COUNTS_SIGNALS.format(signal=int(number)))]
+    with subprocess.Popen(
+        command,
+        cwd=cli.folder,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    ) as job:
+        assert job.stdout.readline() == "ready\n"
+        job.send_signal(number)
+        assert "Report:" in job.communicate(timeout=60)[0]
+    assert job.returncode == 41
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_ctrl_c_reaches_the_job_once_and_the_verdict_follows(cli):
+    pid, terminal = pty.fork()
+    if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        job = python(STEPS + COUNTS_SIGNALS.format(signal=2))
+        os.execv(cli.executable, ["laggard", "run", "-o", str(cli.folder / "run"), *job])
+    shown = b""
+    while b"ready" not in shown:
+        shown += os.read(terminal, 4096)
+    os.write(terminal, b"\x03")
+    while b"Report:" not in shown:
+        shown += os.read(terminal, 4096)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 41
+    os.close(terminal)
+
+
+def test_an_existing_sitecustomize_still_runs(cli):
+    (cli.folder / "site").mkdir()
+    (cli.folder / "site/sitecustomize.py").write_text("answer = 42\n")
+    code = "import sys; print(sys.modules['sitecustomize'].answer, 'torch' in sys.modules)"
+    done = cli.run("run", *python(code), env=os.environ | {"PYTHONPATH": str(cli.folder / "site")})
+    assert done.stdout == "42 False\n"
+
+
+def test_a_folder_that_cannot_be_made_costs_one_warning(cli):
+    (cli.folder / "file").touch()
+    done = cli.run("run", "-o", "file/run", *python(STEPS + "print('done')"))
+    assert done.stdout == "done\n"
+    assert done.stderr.count("\n") == 1 and "cannot record into file/run" in done.stderr
+
+
+def test_a_torch_that_cannot_be_hooked_costs_one_warning(cli):
+    (cli.folder / "torch.py").touch()
+    done = cli.run("run", *python("import torch; print('done')"))
+    assert done.stdout == "done\n"
+    assert done.stderr.count("runs unrecorded") == 1
+
+
+def other_pythons():
+    patterns = ["/usr/bin/python[23]", os.path.expanduser("~/.pyenv/versions/*/bin/python")]
+    return [sys.executable] + [path for pattern in patterns for path in sorted(glob.glob(pattern))]
+
+
+@pytest.mark.parametrize("interpreter", other_pythons())
+def test_any_interpreter_records_or_warns_and_runs_on(cli, interpreter):
+    code = """import sys
+if sys.version_info >= (3, 10):
+    from laggard_hooks import abi
+    abi.update(1, 0)
+    print("recorded")
+"""
+    done = cli.run("run", "-o", "run", "--", interpreter, "-c", code)
+    assert (
+        ("Report:" in done.stdout) == ("recorded\n" in done.stdout) == ("runs unrecorded" not in done.stderr)
+    )
+
+
+def test_io_is_traced_only_on_request(cli):
+    (cli.folder / "data").write_bytes(bytes(10_000_000))
+    job = python(STEPS + "open('data', 'rb').read()")
+    cli.run("run", "-o", "traced", "--io", *job)
+    cli.run("run", "-o", "plain", *job)
+    assert cli.analyze("traced")["io"]["bytes_read"] >= 10_000_000
+    assert "io" not in cli.analyze("plain")
+
+
+def test_watch_follows_a_job_to_its_end(cli):
+    (cli.folder / "run").mkdir()
+    watch = subprocess.Popen(
+        [cli.executable, "watch", "run", "--interval", "0.05"],
+        cwd=cli.folder,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    time.sleep(0.2)
+    code = STEPS + "with laggard.span('validate'): laggard.step(); input()"
+    job = subprocess.Popen(
+        [cli.executable, "run", "-o", "run", *python(code)], cwd=cli.folder, stdin=subprocess.PIPE
+    )
+    assert any("validate" in line for line in watch.stdout)
+    job.communicate(b"\n", timeout=60)
+    assert "finished" in watch.communicate(timeout=60)[0]
+    assert watch.returncode == 0
+    assert "missing" in cli.run("watch", "missing", status=2).stderr

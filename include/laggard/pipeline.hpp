@@ -125,7 +125,7 @@ class Pipeline {
   Stage& add_stage(std::string name, int concurrency = 0, std::optional<int> position = {});
   /// Ends the interval, and writes it to the recording if there is one. A forked child reports nothing.
   std::vector<StageStats> report();
-  /// Makes no more reports, not even the one at its end.
+  /// Reports once more, and never again.
   void close();
 
  private:

@@ -73,6 +73,7 @@ Pipeline::~Pipeline() {
 }
 
 void Pipeline::close() {
+  report();
   state_->closed = true;
 }
 

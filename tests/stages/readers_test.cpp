@@ -49,6 +49,17 @@ TEST(StageTable, JoinsMetricsAndSpellings) {
   EXPECT_TRUE(contains(table.warnings.at(0), "line 6: value \"93\" is above 1"));
 }
 
+TEST(StageTable, ARespelledRowStaysInItsStage) {
+  std::string text =
+      "time,rank,stage,position,metric,value\n0,0,de\xCC\x81"
+      "code,1,qps,1\n";
+  for (int time = 1; time <= 30; ++time) text += fmt::format("{},0,décode,1,qps,1\n", time);
+  const Imported table = import_table(text);
+  ASSERT_EQ(table.stages.size(), 1);
+  EXPECT_EQ(table.stages[0].samples.size(), 31);
+  EXPECT_TRUE(contains(table.warnings.at(0), "is read as \"décode\""));
+}
+
 TEST(StageTable, ALackingColumnIsClaimedAndNamed) {
   for (const auto& [text, column] : std::vector<std::pair<std::string, std::string>>{
            {"time,stage,position,metric,value\n1,a,0,qps,1\n", "\"rank\""},

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "base/csv.h"
 #include "base/error.h"
@@ -70,12 +71,14 @@ class StageTable {
       throw Error("the table has no column named \"position\", which gives the order of its stages");
     }
     for (const std::string& warning : warnings) context.warn(warning);
+    if (position_) fold_respellings(context);
     hand_over(context);
   }
 
  private:
   struct Stage {
     Spellings name;
+    std::size_t values = 0;
     std::map<int, std::multimap<Nanos, StageSample>> ranks;
   };
 
@@ -115,15 +118,46 @@ class StageTable {
     hosts_[rank].add(name_in(host_));
     Stage& stage = stages_[{std::string(name_in(pipeline_)), position, csv_keyword(name)}];
     stage.name.add(name);
+    put(stage, rank, time, kind, kind.field == &StageSample::readiness ? std::min(value, 1.0) : value);
+  }
+
+  void put(Stage& stage, int rank, Nanos time, const TableMetric& kind, double value) {
     auto& samples = stage.ranks[rank];
     series_ += samples.empty();
+    ++stage.values;
     // Times cut to the minute repeat; each repeat is a sample of its own.
     auto sample = samples.upper_bound(time);
     if (sample == samples.begin() || (--sample)->first != time || !std::isnan(sample->second.*kind.field)) {
       sample = samples.emplace(time, StageSample{.time = time});
       ++samples_;
     }
-    sample->second.*kind.field = kind.field == &StageSample::readiness ? std::min(value, 1.0) : value;
+    sample->second.*kind.field = value;
+  }
+
+  void move_values(Stage& from, Stage& to) {
+    for (const auto& [rank, samples] : std::exchange(from.ranks, {})) {
+      for (const auto& [time, sample] : samples) {
+        for (const TableMetric& kind : kTableMetrics) {
+          if (!std::isnan(sample.*kind.field)) put(to, rank, time, kind, sample.*kind.field);
+        }
+      }
+    }
+  }
+
+  /// A name on a handful of rows, at the position of a stage with many, is that stage typed another way.
+  void fold_respellings(ImportContext& context) {
+    std::map<std::pair<std::string, int>, Stage*> largest;
+    for (auto& [key, stage] : stages_) {
+      Stage*& known = largest[{std::get<0>(key), std::get<1>(key)}];
+      if (known == nullptr || stage.values > known->values) known = &stage;
+    }
+    for (auto& [key, stage] : stages_) {
+      Stage& usual = *largest[{std::get<0>(key), std::get<1>(key)}];
+      if (stage.values > 3 || 20 * stage.values > usual.values) continue;
+      context.warn(fmt::format("stage \"{}\" is read as \"{}\", whose position it has",
+                               printable(stage.name.usual()), printable(usual.name.usual())));
+      move_values(stage, usual);
+    }
   }
 
   void hand_over(ImportContext& context) {

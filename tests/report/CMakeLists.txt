@@ -2,3 +2,5 @@ add_executable(synthetic_report synthetic.cpp synthetic_main.cpp)
 laggard_configure(synthetic_report)
 target_link_libraries(synthetic_report PRIVATE laggard_report_html)
 set_target_properties(synthetic_report PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+laggard_test(report laggard_report)

@@ -30,23 +30,35 @@ double effective_count(std::span<const double> values) {
   return count * (1 - likeness) / (1 + likeness);
 }
 
+/// The variance, less what a shift of level adds to it: that barely shows between neighbours.
+double noise_variance(std::span<const double> values) {
+  double squares = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) squares += std::pow(values[i] - values[i - 1], 2);
+  const double between_neighbours = squares / (2 * static_cast<double>(values.size() - 1));
+  return std::min(std::pow(standard_deviation(values), 2), between_neighbours / (1 - kMostAutocorrelation));
+}
+
 }  // namespace
 
-Change measure_change(std::span<const double> before, std::span<const double> after) {
+Change measure_change(std::span<const double> before, std::span<const double> after, NoiseFrom source) {
   Change change{mean(before), mean(after)};
   if (before.size() < 2 && after.size() < 2) return change;
-  if (before.size() < 2 || after.size() < 2) {
-    // Would the lone step stand out among the other run's?
-    const std::span<const double> many = before.size() < 2 ? after : before;
-    const double count = effective_count(many);
-    change.noise = student_bound(count - 1) * standard_deviation(many) * std::sqrt(1 + 1 / count);
+  if (before.size() < 2 || after.size() < 2)
+    source = before.size() < 2 ? NoiseFrom::after : NoiseFrom::before;
+  if (source != NoiseFrom::both) {
+    // Would the other run's mean stand out, if it varied as this one does?
+    const auto [known, other] =
+        source == NoiseFrom::before ? std::pair(before, after) : std::pair(after, before);
+    const double count = effective_count(known);
+    const double variance = noise_variance(known) * (1 / count + 1 / effective_count(other));
+    change.noise = student_bound(count - 1) * std::sqrt(variance);
     return change;
   }
   double variance = 0;
   double spread = 0;
   for (const std::span<const double> values : {before, after}) {
     const double count = effective_count(values);
-    const double of_mean = std::pow(standard_deviation(values), 2) / count;
+    const double of_mean = noise_variance(values) / count;
     variance += of_mean;
     spread += of_mean * of_mean / (count - 1);
   }

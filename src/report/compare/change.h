@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <optional>
 #include <span>
 
@@ -21,7 +22,11 @@ struct Change {
   }
 };
 
+/// Whose variation from step to step counts as noise.
+enum class NoiseFrom : std::uint8_t { both, before, after };
+
 /// Welch's test on two series in order of time, neither empty, allowing for neighbours being alike.
-Change measure_change(std::span<const double> before, std::span<const double> after);
+Change measure_change(std::span<const double> before, std::span<const double> after,
+                      NoiseFrom source = NoiseFrom::both);
 
 }  // namespace laggard

@@ -11,6 +11,8 @@ namespace {
 
 /// Some ranks are named if their own work moved by this share of the step's change more than other ranks'.
 constexpr double kRankShareOfChange = 0.5;
+/// And if some rank's moved by less than this share of theirs.
+constexpr double kBystanderShare = 0.25;
 /// A kernel or operator is listed from this share of the step's change.
 constexpr double kNameShareOfChange = 0.05;
 constexpr std::size_t kMostChangedNames = 5;
@@ -69,9 +71,10 @@ std::vector<int> ranks_behind(const Comparison& runs, double difference) {
   if (shares.empty()) return {};
   const double least = std::max(0.0, std::ranges::min(shares).first);
   const double most = std::ranges::max(shares).first;
+  if (most - least < kRankShareOfChange || least > most * kBystanderShare) return {};
   std::vector<int> ranks;
   for (const auto& [share, number] : shares) {
-    if (most - least >= kRankShareOfChange && share > (least + most) / 2) ranks.push_back(number);
+    if (share > (least + most) / 2) ranks.push_back(number);
   }
   return ranks;
 }
@@ -144,6 +147,22 @@ std::vector<FindingChange> finding_changes(const Comparison& runs) {
   return changes;
 }
 
+/// A run that has a fault which the other lacks varies because of it, and that is no noise.
+NoiseFrom noise_source(const RunProfile& before, const RunProfile& after) {
+  const auto has_own_fault = [](const RunProfile& run, const RunProfile& other) {
+    return std::ranges::any_of(run.findings, [&](const RunProfile::Cause& fault) {
+      return std::ranges::none_of(other.findings,
+                                  [&](const auto& known) { return same_fault(fault, known); });
+    });
+  };
+  const bool went = has_own_fault(before, after);
+  if (went == has_own_fault(after, before)) return NoiseFrom::both;
+  const RunProfile& sound = went ? after : before;
+  const RunProfile& faulty = went ? before : after;
+  if (standard_deviation(sound.step_times) >= standard_deviation(faulty.step_times)) return NoiseFrom::both;
+  return went ? NoiseFrom::after : NoiseFrom::before;
+}
+
 std::optional<Gain> gain_of(const Comparison& runs) {
   std::optional<Gain> gain;
   for (const FindingChange& change : runs.findings) {
@@ -167,9 +186,10 @@ bool Comparison::regressed(double percent) const {
 }
 
 Comparison compare_runs(RunProfile before, RunProfile after) {
+  const NoiseFrom noise = noise_source(before, after);
   Comparison runs{std::move(before), std::move(after)};
   if (!runs.before.step_times.empty() && !runs.after.step_times.empty()) {
-    runs.step_time = measure_change(runs.before.step_times, runs.after.step_times);
+    runs.step_time = measure_change(runs.before.step_times, runs.after.step_times, noise);
     runs.phases = phase_changes(runs, {});
     std::erase_if(runs.phases,
                   [](const PartChange& phase) { return !(phase.before > 0) && !(phase.after > 0); });
@@ -177,7 +197,7 @@ Comparison compare_runs(RunProfile before, RunProfile after) {
       runs.attribution = attribute_change(runs);
   }
   if (!runs.before.samples.empty() && !runs.after.samples.empty()) {
-    runs.throughput = measure_change(throughput_series(runs.before), throughput_series(runs.after));
+    runs.throughput = measure_change(throughput_series(runs.before), throughput_series(runs.after), noise);
   }
   runs.findings = finding_changes(runs);
   runs.gain = gain_of(runs);

@@ -7,9 +7,6 @@
 namespace laggard {
 namespace {
 
-/// DFTracer's categories for the meanings that it has one for, by SpanKind.
-constexpr std::array kPfwCategories{"app", "app", "compute", "compute", "dataloader", "checkpoint",
-                                    "app", "app", "app",     "comm",    "data"};
 /// Threads are numbered from their process's id.
 constexpr std::int64_t kPfwIdsInProcess = 1 << 17;
 
@@ -18,6 +15,23 @@ std::uint64_t pfw_hash(std::string_view text) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
   return hash >> 11;
+}
+
+/// The category and name that DFTracer's AI annotations give a span of this kind.
+std::pair<std::string_view, std::string_view> pfw_label(SpanKind kind, std::string_view name) {
+  switch (kind) {
+    case SpanKind::input:
+      return {"dataloader", "fetch"};
+    case SpanKind::checkpoint:
+      return {"checkpoint", "capture"};
+    case SpanKind::compute:
+    case SpanKind::optimizer:
+      return {"compute", name};
+    case SpanKind::background:
+      return {"data", name};
+    default:
+      return {"app", name};
+  }
 }
 
 bool is_stdio_call(std::string_view name) {
@@ -41,9 +55,10 @@ class PfwProcess {
     const RankSummary& rank = view_.summary();
     define("HH", rank.info.host, host_hash_);
     define("PR", "rank", std::to_string(rank.rank()));
+    const int loop_thread = events.main_thread.value_or(0);
     for (const StepSummary& step : rank.steps) {
       if (const auto span = view_.place(step))
-        end(begin("step", "pipeline", 0, *span).field("step", step.number));
+        end(begin("step", "app", loop_thread, *span).field("step", step.number));
     }
     write_spans(events);
     for (const CollectiveSummary& collective : rank.collectives) write_collective(collective);
@@ -82,8 +97,9 @@ class PfwProcess {
       const HostSpan& span = events.spans[i];
       const std::optional<Interval> placed = view_.place(Interval{span.start, span.end});
       if (!placed) continue;
-      begin(events.names[span.name], kPfwCategories[static_cast<std::size_t>(span.kind)], span.thread,
-            *placed);
+      const auto [category, name] = pfw_label(span.kind, events.names[span.name]);
+      begin(name, category, span.thread, *placed);
+      if (name != events.names[span.name]) json_.field("span", events.names[span.name]);
       for (; argument != events.arguments.end() && argument->span <= i; ++argument) {
         if (argument->span == i) json_.field(events.names[argument->key], events.names[argument->value]);
       }
@@ -95,7 +111,7 @@ class PfwProcess {
     const std::optional<Interval> placed = view_.place(collective);
     if (!placed) return;
     const CollectiveKind& kind = view_.summary().kind_of(collective);
-    begin(to_string(kind.operation), "comm", kPfwIdsInProcess - 1, *placed);
+    begin(to_string(kind.operation), "comm", kind.on_device ? kPfwIdsInProcess - 1 : kind.lane, *placed);
     if (kind.bytes >= 0) json_.field("size", kind.bytes);
     end(json_);
   }

@@ -3,6 +3,7 @@ import { colour, el, hideTooltip, showTooltip, styled, swatch } from "./dom.js";
 import { durationUnit, roundStride } from "./format.js";
 
 const SLICE_MS = 40;
+const UNIT_WORDS = { s: "seconds", min: "minutes", h: "hours" };
 const undrawn = [];
 
 /** Draws in slices, so that the top of the page shows at once. `data-drawn` on the body marks the end. */
@@ -67,7 +68,13 @@ export function durationAxis(most, suffix = "", count = 6) {
   const { unit, size } = durationUnit(most);
   const label = (ms) => Number((ms / size).toPrecision(6));
   const ticks = ticksEvery(size * roundStride(most / size / count || 1), label);
-  return { type: "linear", min: 0, max: most * 1.04 || 1, title: axisTitle(unit + suffix), ...ticks };
+  return {
+    type: "linear",
+    min: 0,
+    max: most * 1.04 || 1,
+    title: axisTitle((UNIT_WORDS[unit] ?? unit) + suffix),
+    ...ticks,
+  };
 }
 
 export function legendEntry(background, label) {

@@ -6,6 +6,7 @@ import { durationOfCode } from "./heat_grid.js";
 
 const TALLEST_PLOT = 520;
 const TALLEST_ROW = 28;
+const WIDEST_COLUMN = 120;
 const LABEL_HEIGHT = 13;
 const LONGEST_HOST = 18;
 const BOTTOM_MARGIN = 36;
@@ -31,7 +32,7 @@ export function heatLayout(view, canvasWidth) {
   const columnCount = view.columns[1] - view.columns[0];
   const longestHost = report.ranks.reduce((most, rank) => Math.max(most, rank.host?.length ?? 0), 0);
   const left = 84 + 7 * Math.min(longestHost, LONGEST_HOST);
-  const width = Math.max(40, canvasWidth - left - 12);
+  const width = Math.max(40, Math.min(canvasWidth - left - 12, columnCount * WIDEST_COLUMN));
   const height = Math.min(TALLEST_PLOT, rowCount * TALLEST_ROW);
   const across = Math.min(columnCount, Math.ceil(width / SMALLEST_BLOCK));
   const down = Math.min(rowCount, Math.ceil(height / SMALLEST_BLOCK));

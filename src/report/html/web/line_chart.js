@@ -13,6 +13,7 @@ const DASHES = [
 const Y_AXIS_WIDTH = 62;
 const MOST_TOOLTIP_LINES = 4;
 const MOST_DOTS = 40;
+const WHOLE_RUN = 0.97;
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** A few lines of one role differ by their dashes; more share a look, and hovering names them. */
@@ -65,14 +66,14 @@ function lineLegend(panel, line, siblings, look) {
   return line === siblings[0] && el("span", stroke, group);
 }
 
-/** The episodes of `findings` that this axis can place. */
-function episodeBands({ axis, origin }, findings) {
+/** The episodes of `findings` that this axis can place. One that fills it would only tint the chart. */
+function episodeBands({ axis, origin }, findings, { min, max }) {
   return findings.flatMap((finding) =>
     finding.episodes
       .map(({ first, last, start, end }) =>
         axis === "step" ? [first - 0.5, last + 0.5] : [1000 * (start - origin), 1000 * (end - origin)],
       )
-      .filter(([from, to]) => Number.isFinite(from + to))
+      .filter(([from, to]) => to >= min && from <= max && to - from < WHOLE_RUN * (max - min))
       .map(([from, to]) => ({ from, to, finding })),
   );
 }
@@ -148,7 +149,8 @@ export function lineChart(panel, height, findings = report.findings) {
   const legend = [...styles]
     .sort((a, b) => a.look.order - b.look.order)
     .map(({ line, siblings, look }) => lineLegend(panel, line, siblings, look));
-  const bands = episodeBands(panel, findings);
+  const x = horizontalAxis(panel, datasets);
+  const bands = episodeBands(panel, findings, x);
   if (bands.length > 0) legend.push(legendEntry(colour("culprit", 0.2), "episode"));
   return figure(panel.title, legend, height, {
     type: "line",
@@ -163,7 +165,7 @@ export function lineChart(panel, height, findings = report.findings) {
         intersect: false,
         axis: datasets.length > MOST_TOOLTIP_LINES ? "xy" : "x",
       },
-      scales: { x: horizontalAxis(panel, datasets), y: verticalAxis(panel, datasets) },
+      scales: { x, y: verticalAxis(panel, datasets) },
       plugins: { tooltip: tooltipOptions((items) => describePoints(panel, items)) },
     },
   });

@@ -59,10 +59,11 @@ export function stepCards() {
 }
 
 export function stageCards() {
+  const paired = report.stages.some((panels) => panels.length > 1);
   const rows = (stages) =>
     stages.map((panels) =>
       el(
-        "div.pair",
+        paired ? "div.pair.stages" : "div.stack",
         panels.map((panel) => lineChart(panel, 180)),
       ),
     );
@@ -183,7 +184,7 @@ function nameCard(title, timeLabel, csvName, unsorted) {
     numberColumn("Calls", "calls"),
     durationColumn(timeLabel, "time"),
     { label: "", draw: (row) => meter([row.time / longest, ink(row)]) },
-    numberColumn("Slowest rank", "worstRank", (rank) => `rank ${rank}`),
+    numberColumn("Longest on", "worstRank", (rank) => `rank ${rank}`),
     durationColumn("Its time", "worstTime"),
   ];
   const scope =

@@ -1,4 +1,4 @@
-"""Measures report.html for a made-up job with every kind of data: its size, and the time to write and to draw it.
+"""Measures the report.html of a made-up job with every kind of data: size, and time to write and draw.
 
     python bench/report/page.py [--build build] [--ranks 1024] [--steps 10000]
 
@@ -48,9 +48,8 @@ def main() -> int:
         )
         times = [seconds_to_draw(browser, file) for _ in range(options.runs)]
 
-    print(
-        f"{options.ranks} ranks by {options.steps} steps: {size / 1e6:.2f} MB, written in {render_seconds} s of CPU"
-    )
+    print(f"{options.ranks} ranks by {options.steps} steps: {size / 1e6:.2f} MB")
+    print(f"written in {render_seconds} s of CPU")
     print(f"drawn in {statistics.median(times):.2f} s (median; {min(times):.2f} to {max(times):.2f})")
     return int(size > MOST_BYTES or statistics.median(times) > MOST_SECONDS)
 

@@ -133,9 +133,10 @@ def analyze(
         options.append(f"--layout={layout}")
     if threads is not None:
         options.append(f"--threads={threads}")
+    paths = [os.fspath(one) for one in (path, *more)]
     with tempfile.TemporaryDirectory(prefix="laggard-") as scratch:
         folder = Path(scratch if output is None else output).absolute()
-        verdict = _run("analyze", f"--output={folder}", *options, "--", *map(os.fspath, (path, *more)))
+        verdict = _run("analyze", f"--output={folder}", *options, "--", *paths)
         if output is None:
             verdict = "\n".join(line for line in verdict.splitlines() if str(folder) not in line)
         return _read_report(folder, verdict.rstrip())

@@ -15,7 +15,7 @@ namespace {
 std::optional<std::pair<std::int64_t, std::int64_t>> parse_number_range(std::string_view text) {
   const char* const end = text.data() + text.size();
   std::int64_t first = 0;
-  const auto head = std::from_chars(text.data(), end, first);
+  const auto head = std::from_chars(text.data(), text.data() + text.size(), first);
   if (head.ec != std::errc()) return std::nullopt;
   if (head.ptr == end) return std::pair(first, first);
   if (*head.ptr != '-') return std::nullopt;

@@ -33,7 +33,10 @@ export function styleCharts() {
     locale: "en-US",
   });
   Object.assign(Chart.defaults.font, { family: getComputedStyle(document.body).fontFamily, size: 11.5 });
-  Chart.defaults.plugins.legend.display = false;
+  // Legends and titles are text in the page, and these plugins cost time even when hidden.
+  Chart.unregister(
+    ...["legend", "title", "subtitle"].map((id) => Chart.registry.plugins.get(id)).filter(Boolean),
+  );
 }
 
 /** `describe` turns the hovered items into a title and lines. */

@@ -27,10 +27,9 @@ export function decodeBytes(base64) {
 /** A line's points are pairs of 32-bit floats, with x counted from its panel's `xBase`. */
 export function decodePoints(base64, xBase) {
   const pairs = new Float32Array(decodeBytes(base64).buffer);
-  return Array.from({ length: pairs.length / 2 }, (_, i) => ({
-    x: xBase + pairs[2 * i],
-    y: pairs[2 * i + 1],
-  }));
+  const points = [];
+  for (let i = 0; i < pairs.length; i += 2) points.push({ x: xBase + pairs[i], y: pairs[i + 1] });
+  return points;
 }
 
 export function sum(values) {

@@ -54,9 +54,14 @@ export function commandLine(text) {
   return el("div.inset.command", code, copy);
 }
 
+const colours = new Map();
+
 /** A colour of style.css, as #rrggbb or, given an opacity, #rrggbbaa. */
 export function colour(name, opacity) {
-  const hex = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  const key = `${document.documentElement.dataset.theme} ${name}`;
+  if (!colours.has(key))
+    colours.set(key, getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim());
+  const hex = colours.get(key);
   if (opacity === undefined) return hex;
   const alpha = Math.round(opacity * 255).toString(16);
   return hex + alpha.padStart(2, "0");

@@ -126,7 +126,7 @@ class Pipeline {
   /// Ends the interval, and writes it to the recording if there is one. A forked child reports nothing.
   std::vector<StageStats> report();
   /// Reports once more, and never again.
-  void close();
+  std::vector<StageStats> close();
 
  private:
   struct State;

@@ -28,6 +28,12 @@ nanobind::dict stats_as_dict(const laggard::StageStats& stats) {
   return fields;
 }
 
+nanobind::list report_as_list(const std::vector<laggard::StageStats>& report) {
+  nanobind::list stages;
+  for (const laggard::StageStats& stats : report) stages.append(stats_as_dict(stats));
+  return stages;
+}
+
 }  // namespace
 
 void bind_pipeline(nanobind::module_& module) {
@@ -59,10 +65,6 @@ void bind_pipeline(nanobind::module_& module) {
           nb::arg("name"), nb::arg("clock").none())
       .def("add_stage", &Pipeline::add_stage, nb::arg("name"), nb::arg("concurrency"),
            nb::arg("position").none(), nb::rv_policy::reference_internal)
-      .def("close", &Pipeline::close)
-      .def("report", [](Pipeline& self) {
-        nb::list report;
-        for (const laggard::StageStats& stats : self.report()) report.append(stats_as_dict(stats));
-        return report;
-      });
+      .def("close", [](Pipeline& self) { return report_as_list(self.close()); })
+      .def("report", [](Pipeline& self) { return report_as_list(self.report()); });
 }

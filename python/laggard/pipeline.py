@@ -155,19 +155,19 @@ class Pipeline:
 
     def report(self) -> list[StageStats]:
         """Ends the interval. A forked child reports nothing."""
-        report = [StageStats(**fields) for fields in self._core.report()]
-        if report and self._on_report:
-            self._on_report(report)
-        return report
+        return self._publish(self._core.report())
 
     def close(self) -> None:
         """Reports once more, and stops."""
         self._closed.set()
         atexit.unregister(self.close)
-        try:
-            self.report()
-        finally:
-            self._core.close()
+        self._publish(self._core.close())
+
+    def _publish(self, stages: list[dict[str, Any]]) -> list[StageStats]:
+        report = [StageStats(**fields) for fields in stages]
+        if report and self._on_report:
+            self._on_report(report)
+        return report
 
     def _tick(self, interval: float) -> None:
         while not self._closed.wait(min(interval, threading.TIMEOUT_MAX)):

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import logging
 import re
 import threading
 import weakref
@@ -15,6 +16,7 @@ from .pipeline import Pipeline, Stage, StageStats, _measure_async_queue, size_of
 __all__ = ["install", "instrument"]
 
 OnReport = Callable[[list[StageStats]], object]
+Size = Callable[[Any], float | None]
 
 
 class _Measured:
@@ -52,7 +54,10 @@ class _Measured:
                 stage.end_of_input()
                 self._running -= 1
                 if self._running == 0 and self._pipeline:
-                    self._pipeline.close()
+                    try:
+                        self._pipeline.close()
+                    except Exception:  # SPDL would take it for the stage's own failure.
+                        logging.getLogger(__name__).exception("a pipeline's report failed")
 
         queue.stage_hook = measured_stage_hook
 
@@ -65,13 +70,18 @@ class _Adapter:
         name: str | None,
         interval: float,
         on_report: OnReport | None,
-        size: Callable[[Any], float | None],
+        size: Size,
     ) -> None:
-        self._options: dict[str, Any] = {"interval": interval, "on_report": on_report}
+        self.configure(interval, on_report, size)
         self._name = name
-        self._size = size
         self._lock = threading.Lock()
         self._pipelines: weakref.WeakValueDictionary[int, _Measured] = weakref.WeakValueDictionary()
+
+    def configure(self, interval: float, on_report: OnReport | None, size: Size) -> None:
+        if not interval > 0:
+            raise ValueError("interval must be more than 0 seconds")
+        self._options: dict[str, Any] = {"interval": interval, "on_report": on_report}
+        self._size = size
 
     def measured(self, info: Any) -> _Measured:
         name = str(info.pipeline_id) if self._name is None else self._name
@@ -86,9 +96,7 @@ class _Adapter:
 class _TaskHook:
     """An SPDL task hook, around the one that the job would have had."""
 
-    def __init__(
-        self, measured: _Measured, info: Any, size: Callable[[Any], float | None], inner: Any
-    ) -> None:
+    def __init__(self, measured: _Measured, info: Any, size: Size, inner: Any) -> None:
         self._measured = measured
         self._info = info
         self._size = size
@@ -120,7 +128,7 @@ def instrument(
     *,
     interval: float = 10.0,
     on_report: OnReport | None = None,
-    size: Callable[[Any], float | None] = size_of,
+    size: Size = size_of,
 ) -> dict[str, Any]:
     """The arguments that measure a pipeline: `builder.build(num_threads=8, **laggard.spdl.instrument())`.
 
@@ -139,21 +147,23 @@ def instrument(
     return {"queue_class": make_queue, "task_hook_factory": lambda info: [adapter.hook(info)]}
 
 
-_installed = False
+_installed: _Adapter | None = None
 
 
 def install(
     *,
     interval: float = 10.0,
     on_report: OnReport | None = None,
-    size: Callable[[Any], float | None] = size_of,
+    size: Size = size_of,
 ) -> None:
     """Measures every pipeline built from now on with SPDL's default queues and hooks, which keep working.
 
-    It also marks the training loop's waits for those pipelines in the recording. Later calls do nothing.
+    It also marks the training loop's waits for those pipelines in the recording. A later call only
+    changes the settings.
     """
     global _installed
     if _installed:
+        _installed.configure(interval, on_report, size)
         return
     spdl = _import_spdl()
     config = importlib.import_module("spdl.pipeline.config")
@@ -181,4 +191,4 @@ def install(
     config.set_default_queue_class(make_queue)
     config.set_default_hook_class(make_hook)
     spdl.Pipeline.get_item = marked_get_item
-    _installed = True
+    _installed = adapter

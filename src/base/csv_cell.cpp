@@ -44,7 +44,7 @@ bool groups_thousands(std::string_view number, char mark) {
 /// Spreadsheets show 1746090360 as 1.74609E+09, and save what they show.
 bool rounded_by_spreadsheet(std::string_view number) {
   const std::size_t exponent = number.find("E+");
-  return exponent != std::string_view::npos && exponent <= 7;
+  return exponent <= 7;
 }
 
 }  // namespace

@@ -72,9 +72,10 @@ Pipeline::~Pipeline() {
   report_or_warn(*this);
 }
 
-void Pipeline::close() {
-  report();
+std::vector<StageStats> Pipeline::close() {
+  std::vector<StageStats> last = report();
   state_->closed = true;
+  return last;
 }
 
 Stage& Pipeline::add_stage(std::string name, int concurrency, std::optional<int> position) {

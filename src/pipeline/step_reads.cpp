@@ -29,7 +29,8 @@ bool StepReads::begin(Timer::Dataset dataset, double now, std::int64_t mark) {
 }
 
 void StepReads::end(bool exhausted, double now, std::int64_t mark) {
-  if (depth_ == 0 || --depth_ > 0) return;
+  if (depth_ == 0) return;
+  if (--depth_ > 0) return;
   Tally& tally = tallies_[current_];
   tally.reader += std::max(0.0, now - read_start_);
   tally.batches += exhausted ? 0 : 1;

@@ -184,7 +184,7 @@ void Timer::after_reader(bool exhausted) {
 }
 
 std::optional<TimedStep> Timer::step(std::optional<double> samples) {
-  if (samples && !(std::isfinite(*samples) && *samples >= 0)) {
+  if (samples && (!std::isfinite(*samples) || *samples < 0)) {
     throw std::invalid_argument("the number of samples must be finite and not negative");
   }
   State& state = *state_;

@@ -47,7 +47,7 @@ elif mode == "database":
         "queue_class": partial(StoredQueue, interval=INTERVAL),
         "task_hook_factory": lambda info: [StoredHook(info, interval=INTERVAL)],
     }
-else:
+elif mode != "unmodified":
     import laggard.spdl
 
     laggard.start_recording(folder)

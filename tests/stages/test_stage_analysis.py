@@ -37,6 +37,23 @@ def test_a_real_spdl_pipeline(cli, tmp_path, mode):
         assert result["findings"][0]["lost_fraction"] > 0.4
 
 
+def test_laggard_run_measures_an_unmodified_spdl_job(cli):
+    cli.run(
+        "run",
+        "-o",
+        "run",
+        "--",
+        sys.executable,
+        Path(__file__).with_name("spdl_job.py"),
+        "-",
+        "unmodified",
+        1,
+    )
+    result = cli.analyze("run")
+    assert [stage["stage"] for stage in result["stages"]][:3] == ["src", "download", "decode"]
+    assert verdicts(result) == [("input", [], "decode")]
+
+
 def test_any_framework_gets_one_finding_from_the_timer_and_its_stages(cli, tmp_path):
     run_two_ranks("threaded_job.py", tmp_path / "run")
     result = cli.analyze("run")

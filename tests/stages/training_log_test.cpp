@@ -52,6 +52,7 @@ TEST(CostLine, ReadsEachKnownLayout) {
         << known.line;
   }
   EXPECT_FALSE(parse_cost_line("[Eval][Epoch 1][Iter: 0/9]batch_cost: 0.5s, reader_cost: 0.1"));
+  EXPECT_FALSE(parse_cost_line("epoch:1  , valid step:10  , batch_cost: 0.5 s, reader_cost: 0.1 s"));
   EXPECT_FALSE(parse_cost_line("|    batch_cost   |     0.50000     |     0.50000     |"));
 }
 

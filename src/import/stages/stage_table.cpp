@@ -127,7 +127,8 @@ class StageTable {
     ++stage.values;
     // Times cut to the minute repeat; each repeat is a sample of its own.
     auto sample = samples.upper_bound(time);
-    if (sample == samples.begin() || (--sample)->first != time || !std::isnan(sample->second.*kind.field)) {
+    if (sample != samples.begin()) --sample;
+    if (sample == samples.end() || sample->first != time || !std::isnan(sample->second.*kind.field)) {
       sample = samples.emplace(time, StageSample{.time = time});
       ++samples_;
     }

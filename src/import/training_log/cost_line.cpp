@@ -41,9 +41,9 @@ std::optional<double> find_cost(std::string_view line, std::initializer_list<std
 }
 
 bool is_evaluation(std::string_view line) {
-  return std::ranges::any_of(
-      std::array{"[eval", "[valid", "[val]", "[test", "eval step", "eval iter", "eval epoch", "eval:"},
-      [&](const char* mark) { return contains(line, mark); });
+  return std::ranges::any_of(std::array{"[eval", "[valid", "[val]", "[test", "eval step", "valid step",
+                                        "val step", "test step", "eval iter", "eval epoch", "eval:"},
+                             [&](const char* mark) { return contains(line, mark); });
 }
 
 /// Colour codes end in a letter, which would join the key after them.

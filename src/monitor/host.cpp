@@ -1,18 +1,15 @@
 #include "monitor/host.h"
 
-#include <sys/utsname.h>
-
 #include <csignal>
 
 #include "base/text.h"
 #include "monitor/descriptor.h"
+#include "record/identity.h"
 
 namespace laggard::monitor {
 
 std::string host_name() {
-  utsname names{};
-  uname(&names);
-  return names.nodename;
+  return read_identity().host;
 }
 
 void say(std::string_view message) {

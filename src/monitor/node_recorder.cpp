@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "monitor/clock.h"
+#include "monitor/collect/gpu.h"
 #include "monitor/collect/kernel.h"
 #include "monitor/host.h"
 #include "monitor/sample_file.h"
@@ -18,7 +19,7 @@ class RunSampler {
   RunSampler(const std::filesystem::path& folder, std::vector<std::string> devices)
       : file_(folder, host_name()), devices_(std::move(devices)) {
     for (auto* make : {cpu_collector, memory_collector, pressure_collector, network_collector,
-                       infiniband_collector, nfs_collector, lustre_collector}) {
+                       infiniband_collector, nfs_collector, lustre_collector, gpu_collector}) {
       collectors_.emplace_back([make] { return make({}); });
     }
     collectors_.emplace_back([this] { return disk_collector({}, devices_); });

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/node_files.h"
 
 namespace laggard::monitor {
 
@@ -55,7 +56,7 @@ void SampleFile::flush() {
   if (needs_header_) {
     // The writer before may have been cut off in the middle of a line.
     const char* gap = lseek(file_.get(), 0, SEEK_END) > 0 ? "\n" : "";
-    pending_.insert(0, fmt::format("{}laggard-node-samples\t1\t{}\n", gap, printable(host_)));
+    pending_.insert(0, fmt::format("{}{}\t{}\t{}\n", gap, kSamplesMagic, kSamplesVersion, printable(host_)));
   }
   needs_header_ = !write_all(file_.get(), pending_);
   if (needs_header_) ids_.clear();

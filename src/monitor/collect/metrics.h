@@ -164,7 +164,7 @@ inline constexpr Metric kCgroupIpc{"cgroup.ipc", kCount, "cgroup_perf_instructio
 
 // GPUs
 inline constexpr Metric kGpuInfo{"gpu.info", kCount, "gpu_info",
-    "1 for each GPU, with its model"};
+    "1 for a GPU that answers, else 0; with its model"};
 inline constexpr Metric kGpuUtilisation{metric::kGpuUtilisation, kPercent, "gpu_utilisation_ratio",
     "Time with a kernel running", nullptr, true};
 inline constexpr Metric kGpuMemoryBusy{"gpu.memory_busy", kPercent, "gpu_memory_busy_ratio",

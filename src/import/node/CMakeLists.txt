@@ -1,0 +1,1 @@
+laggard_library(import_node laggard_import_common)

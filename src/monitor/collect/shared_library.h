@@ -1,0 +1,32 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+
+#include "base/error.h"
+
+namespace laggard::monitor {
+
+/// A library opened at run time. It is never closed, since drivers leave threads behind.
+class SharedLibrary {
+ public:
+  /// Throws Error, saying what is `needed_for`.
+  SharedLibrary(const char* name, const std::string& needed_for) : handle_(dlopen(name, RTLD_NOW)) {
+    if (handle_ == nullptr) throw Error(needed_for + ": " + dlerror());
+  }
+
+  /// Null if this version of the library lacks it.
+  template <typename Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(dlsym(handle_, name));
+  }
+
+ private:
+  void* handle_;
+};
+
+}  // namespace laggard::monitor
+
+/// Finds a function by the name and type that its header gives it.
+#define LAGGARD_FIND(library, function) (library).find<decltype(function)>(#function)

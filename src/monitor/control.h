@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include "monitor/net/message.h"
+#include "monitor/outputs.h"
+#include "monitor/sampler.h"
+#include "monitor/trace/trainers.h"
+
+namespace laggard::monitor {
+
+inline constexpr Nanos kLongestBoost = 3600 * kSecond;
+
+/// Carries out the requests that come over the control socket.
+struct Control {
+  const Settings& settings;
+  Sampler& sampler;
+  const Outputs& outputs;
+  Trainers& trainers;
+  /// Why PyTorch cannot reach this daemon; empty if it can.
+  std::string tracing_failure;
+
+  /// A refusal is a reply with an "error".
+  Message answer(const Message& request, uid_t caller);
+
+ private:
+  Message status() const;
+  Message boost(const Message& request, uid_t caller);
+};
+
+}  // namespace laggard::monitor

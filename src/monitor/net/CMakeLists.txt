@@ -1,0 +1,1 @@
+laggard_library(monitor_net laggard_base)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+#include "monitor/descriptor.h"
+
+// Every socket here is non-blocking, and every failure throws an Error.
+namespace laggard::monitor {
+
+/// Listens on "127.0.0.1:9465", "[::1]:9465" or "name:9465". With no host it is loopback; port 0 is any.
+Descriptor listen_tcp(const std::string& address);
+/// As "127.0.0.1:9465".
+std::string local_address(int socket);
+Descriptor connect_tcp(const std::string& address, Nanos deadline);
+
+/// A Unix socket that any user may reach, at a path or, after a leading '@', at an abstract name.
+class UnixEndpoint {
+ public:
+  /// Replaces a socket file that nobody serves. Listens unless `type` is SOCK_DGRAM.
+  UnixEndpoint(std::string name, int type);
+  UnixEndpoint(const UnixEndpoint&) = delete;
+  UnixEndpoint& operator=(const UnixEndpoint&) = delete;
+  ~UnixEndpoint();
+
+  int get() const { return socket_.get(); }
+
+ private:
+  std::string name_;
+  Descriptor socket_;
+};
+
+/// Empty, with errno set, if that fails.
+Descriptor connect_unix(const std::string& name, int type);
+ucred peer_of(int socket);
+
+/// Waits for poll() `events` until `deadline` on the steady clock.
+void wait_for(int socket, short events, Nanos deadline);
+void send_all(int socket, std::string_view bytes, Nanos deadline);
+
+}  // namespace laggard::monitor

@@ -1,0 +1,1 @@
+laggard_library(monitor_sink laggard_monitor_net)

@@ -1,0 +1,82 @@
+#include "monitor/sink_queue.h"
+
+#include "monitor/host.h"
+
+namespace laggard::monitor {
+
+SinkQueue::SinkQueue(std::string name, SinkPtr sink, Nanos first_pause)
+    : sink_(std::move(sink)), first_pause_(first_pause), status_{std::move(name)}, thread_([this] {
+        run();
+      }) {}
+
+SinkQueue::~SinkQueue() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+void SinkQueue::push(std::shared_ptr<const Report> report) {
+  const std::lock_guard lock(mutex_);
+  rows_ += report->rows.size();
+  queue_.push_back(std::move(report));
+  while (rows_ > kMostRows && queue_.size() > 1) {
+    pop();
+    ++status_.dropped;
+  }
+  changed_.notify_all();
+}
+
+SinkQueue::Status SinkQueue::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+void SinkQueue::pop() {
+  rows_ -= queue_.front()->rows.size();
+  queue_.pop_front();
+}
+
+SinkQueue::Outcome SinkQueue::write(const Report& report) {
+  Outcome outcome = Outcome::written;
+  std::string failure;
+  try {
+    sink_->write(report);
+  } catch (const std::exception& error) {
+    outcome = dynamic_cast<const Rejected*>(&error) != nullptr ? Outcome::rejected : Outcome::failed;
+    failure = error.what();
+  }
+  const Status before = status();
+  if (failure != before.failure) say(before.name + (failure.empty() ? " works again" : " fails: " + failure));
+  const std::lock_guard lock(mutex_);
+  status_.failure = failure;
+  return outcome;
+}
+
+void SinkQueue::run() {
+  Nanos pause = first_pause_;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
+    if (queue_.empty()) return;
+    const auto report = queue_.front();
+    pop();
+    lock.unlock();
+    const Outcome outcome = write(*report);
+    lock.lock();
+    if (outcome != Outcome::failed) {
+      if (outcome == Outcome::rejected) ++status_.dropped;
+      pause = first_pause_;
+      continue;
+    }
+    if (stopping_) return;
+    rows_ += report->rows.size();
+    queue_.push_front(report);
+    changed_.wait_for(lock, std::chrono::nanoseconds(pause), [&] { return stopping_; });
+    pause = std::min(pause * 2, 60 * kSecond);
+  }
+}
+
+}  // namespace laggard::monitor

@@ -1,0 +1,1 @@
+laggard_library(monitor_trace laggard_monitor_collect)

@@ -52,8 +52,6 @@ def measure(command: list[str], environment: dict[str, str], out: Path) -> Cost:
     for trace in out.iterdir():
         size += trace.stat().st_size
         trace.unlink()
-    if environment and size == 0:
-        sys.exit(f"{environment['LD_PRELOAD']} wrote no trace: {done.stderr}")
     return Cost(added, bare, size / calls)
 
 
@@ -93,9 +91,10 @@ def main() -> int:
                     continue
                 bare = statistics.median(cost.bare_ns for cost in costs)
                 size = statistics.median(cost.trace_bytes for cost in costs)
-                print(f"{label:26}{name:18}{bare:9.0f}{added:10.0f}{size:8.1f}")
+                seen = f"{added:10.0f}{size:8.1f}" if size >= 1 else f"{'not traced':>18}"
+                print(f"{label:26}{name:18}{bare:9.0f}{seen}")
                 if name.startswith("laggard"):
-                    within_limits &= added <= MOST_NANOSECONDS and size <= MOST_BYTES
+                    within_limits &= added <= MOST_NANOSECONDS and 1 <= size <= MOST_BYTES
     return 0 if within_limits else 1
 
 

@@ -6,7 +6,7 @@ set_target_properties(laggard_io PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBIL
                                             LINKER_LANGUAGE C)
 # A sanitizer's runtime cannot be preloaded into a program that was built without it.
 target_compile_options(laggard_io PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-sanitize=all
-                                          -fasynchronous-unwind-tables -U_GLIBCXX_ASSERTIONS -U_FORTIFY_SOURCE)
+                                          -fno-plt -fasynchronous-unwind-tables -U_GLIBCXX_ASSERTIONS -U_FORTIFY_SOURCE)
 # Binding at load keeps the dynamic linker out of signal handlers.
 target_link_options(laggard_io PRIVATE -fno-sanitize=all LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete
                                        LINKER:--as-needed)

@@ -44,6 +44,10 @@ std::uint64_t read_queueing() {
   return queued;
 }
 
+bool is_call(const Record& record) {
+  return record.tag >= tag::kFirstCall && !record.continuation;
+}
+
 std::size_t shared_length(std::string_view first, std::string_view second) {
   const std::size_t limit = std::min(first.size(), second.size());
   std::size_t length = 0;
@@ -55,7 +59,7 @@ std::size_t shared_length(std::string_view first, std::string_view second) {
 
 }  // namespace
 
-Lane* Lane::acquire() {
+[[gnu::noinline]] Lane* Lane::acquire() {
   const long thread = syscall(SYS_gettid);
   for (Lane* lane = first(); lane != nullptr; lane = lane->next_) {
     if (lane->taken_.load(std::memory_order_relaxed) || lane->taken_.exchange(true)) continue;
@@ -83,7 +87,7 @@ void Lane::write(const Record& record, const PathText* path) {
   const std::size_t size = kRecordsAtOnce * kLargestRecord + (path != nullptr ? path->size : 0);
   if (record.end >= next_sample_ || static_cast<std::size_t>(limit_ - cursor_) < size) [[unlikely]] {
     if (!prepare(record.end, size)) {
-      if (record.tag >= tag::kFirstCall && !record.continuation) trace_file::count_dropped();
+      if (is_call(record)) trace_file::count_dropped();
       return;
     }
   }
@@ -96,6 +100,8 @@ void Lane::write(const Record& record, const PathText* path) {
   out = put_varint(out, record.offset < 0 ? 0 : static_cast<std::uint64_t>(record.offset) + 1);
   if (path != nullptr) out = put_path(out, path->size > 0 ? path->view() : "/");
   previous_time_ = record.end;
+  if (is_call(record))
+    calls_put_.store(calls_put_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   commit(record.tag, out);
 }
 
@@ -113,6 +119,7 @@ inline void Lane::commit(std::uint8_t tag, char* end) {
   __atomic_store_n(cursor_, static_cast<char>(tag), __ATOMIC_RELEASE);
   const auto length = static_cast<std::size_t>(end - cursor_);
   cursor_ = end;
+  __builtin_prefetch(end + 128, 1);
   if (!streamed_) return;
   if (end >= memory_ + kRingSize) {
     cursor_ -= kRingSize;
@@ -137,7 +144,7 @@ bool Lane::next_block(std::int64_t now, std::size_t size) {
   if (now < next_attempt_) return false;
   const std::size_t page = trace_file::page_size();
   const std::size_t wanted =
-      std::max(size + sizeof(BlockHeader), std::min(bytes_mapped_ / 4, kLargestMappedBlock));
+      std::max(size + sizeof(BlockHeader), std::min(bytes_mapped_, kLargestMappedBlock));
   const std::size_t length = (wanted + page - 1) / page * page;
   const SignalBlocker blocker;  // a handler that jumps away must not leak the descriptor
   char* block = trace_file::map_block(length, id_);
@@ -170,11 +177,17 @@ bool Lane::renew_ring_space(std::size_t size) {
 
 void Lane::drain(trace_file::Appender& file) {
   const std::uint64_t tail = tail_.load(std::memory_order_acquire);
+  const std::uint64_t calls = calls_put_;
   const std::size_t used = tail - head_;
   if (used == 0) return;
   const std::size_t first = head_ % kRingSize;
   const std::size_t straight = std::min(used, kRingSize - first);
-  if (file.append(id_, {memory_ + first, straight}, {memory_, used - straight})) head_ = tail;
+  if (file.append(id_, {memory_ + first, straight}, {memory_, used - straight})) {
+    head_ = tail;
+    calls_taken_ = calls;
+  } else {
+    file.count_unwritten(calls - calls_taken_);
+  }
 }
 
 void Lane::write_thread(std::int64_t now) {

@@ -81,6 +81,9 @@ class Lane {
   /// Bytes ever taken from the ring, and put into it.
   std::atomic<std::uint64_t> head_;
   std::atomic<std::uint64_t> tail_;
+  /// The same in calls, to count those that a full disk keeps in the ring.
+  std::uint64_t calls_taken_;
+  std::atomic<std::uint64_t> calls_put_;
   bool streamed_;
 
   bool introduced_;

@@ -21,6 +21,6 @@ void configure_filter();
 /// Keeps Laggard's own files out: `folder`, which must last, and files named as its traces and recordings
 /// are.
 void exclude_run_folder(std::string_view folder);
-bool passes_filter(std::string_view absolute);
+bool passes_filter(const PathText& path);
 
 }  // namespace laggard::preload

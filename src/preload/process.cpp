@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "preload/clock.h"
 #include "preload/descriptors.h"
 #include "preload/paths.h"
 #include "preload/real.h"
@@ -57,6 +58,7 @@ bool is_switched_on() {
   if (page == nullptr || pthread_key_create(&lane_key, release_lane) != 0) return;
   madvise(page, trace_file::page_size(), kWipeOnFork);
   configure_filter();
+  start_clock();
   traced_pid = getpid();
   if (pthread_atfork(nullptr, nullptr, after_fork_in_child) != 0) return;
   if (trace_file::is_streamed()) writer_thread::start();
@@ -70,7 +72,7 @@ bool is_switched_on() {
 
 }  // namespace
 
-bool check_process() {
+[[gnu::noinline]] bool check_process() {
   if (!*same_process) become_child();
   if (getpid() != traced_pid) return false;
   this_thread.called_vfork = false;
@@ -83,7 +85,7 @@ void flush_trace() {
   writer_thread::flush();
 }
 
-Lane* Recording::adopt_lane() {
+[[gnu::noinline]] Lane* Recording::adopt_lane() {
   // glibc keeps the first 32 keys in the thread itself, and allocates for later ones.
   constexpr pthread_key_t kKeysWithoutAllocation = 32;
   this_thread.lane = Lane::acquire();

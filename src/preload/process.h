@@ -25,7 +25,7 @@ inline constinit std::atomic<bool>* same_process = nullptr;
 /// False in the child of vfork(). In the child of a fork that ran no handlers, starts its own trace.
 bool check_process();
 
-inline bool tracing() {
+[[gnu::always_inline]] inline bool tracing() {
   if (same_process == nullptr) return false;
   if (same_process->load(std::memory_order_relaxed) && !this_thread.called_vfork) [[likely]] {
     return true;

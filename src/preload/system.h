@@ -68,6 +68,13 @@ class BriefFile {
 
   bool is_open() const { return descriptor_ >= 0; }
   int descriptor() const { return descriptor_; }
+  /// Takes a number that programs do not choose for dup2().
+  void move_aside() {
+    const long high = syscall(SYS_fcntl, descriptor_, F_DUPFD_CLOEXEC, 900);
+    if (high < 0) return;
+    syscall(SYS_close, descriptor_);
+    descriptor_ = static_cast<int>(high);
+  }
   bool write_at(std::uint64_t offset, const void* bytes, std::size_t size) const {
     return syscall(SYS_pwrite64, descriptor_, bytes, size, offset) == static_cast<long>(size);
   }
@@ -76,21 +83,24 @@ class BriefFile {
   int descriptor_;
 };
 
-/// Text built in place, always followed by a NUL. What does not fit is left out.
+/// Text built in place, always followed by kSlack zeros, so that it can be read in wide steps. What does not
+/// fit is left out.
 template <std::size_t Capacity>
 struct Text {
+  static constexpr std::size_t kSlack = 32;
+
   std::size_t size;
-  char bytes[Capacity];
+  char bytes[Capacity + kSlack];
 
   std::string_view view() const { return {bytes, size}; }
   Text& cut(std::size_t length) {
     size = length;
-    bytes[size] = 0;
+    std::memset(bytes + size, 0, kSlack);
     return *this;
   }
   Text& add(std::string_view more) {
     const std::size_t taken = more.size() < Capacity - 1 - size ? more.size() : Capacity - 1 - size;
-    std::memcpy(bytes + size, more.data(), taken);
+    std::char_traits<char>::copy(bytes + size, more.begin(), taken);
     return cut(size + taken);
   }
   Text& add_number(std::uint64_t number) {

@@ -196,11 +196,14 @@ char* map_block(std::size_t size, std::uint32_t lane) {
   return block;
 }
 
-Appender::Appender() : file_(ensure_file(), O_WRONLY) {}
+Appender::Appender() : file_(ensure_file(), O_WRONLY) {
+  file_.move_aside();
+}
 
 Appender::~Appender() {
-  if (file_.is_open() && may_grow_to(sizeof trace.header))
-    file_.write_at(0, &trace.header, sizeof trace.header);
+  TraceHeader header = trace.header;
+  header.dropped += unwritten_;
+  if (file_.is_open() && may_grow_to(sizeof header)) file_.write_at(0, &header, sizeof header);
 }
 
 bool Appender::append(std::uint32_t lane, std::string_view first, std::string_view second) {

@@ -33,9 +33,12 @@ class Appender {
 
   /// Writes one block made of two pieces. False if it must be offered again.
   bool append(std::uint32_t lane, std::string_view first, std::string_view second);
+  /// These count as dropped until a later pass writes them.
+  void count_unwritten(std::uint64_t calls) { unwritten_ += calls; }
 
  private:
   BriefFile file_;
+  std::uint64_t unwritten_ = 0;
 };
 
 }  // namespace laggard::preload::trace_file

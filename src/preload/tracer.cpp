@@ -38,7 +38,7 @@ std::int64_t position_of(int descriptor) {
 
 }  // namespace
 
-descriptors::Opening identify(int descriptor) {
+[[gnu::noinline]] descriptors::Opening identify(int descriptor) {
   if (descriptors::find(descriptor) == nullptr) return kNoFile;
   const Recording recording;
   Lane* lane = recording.lane();
@@ -47,14 +47,13 @@ descriptors::Opening identify(int descriptor) {
     if (syscall(SYS_fcntl, descriptor, F_GETFD) >= 0) descriptors::set(descriptor, kNoFile);
     return kNoFile;
   }
-  const bool traced =
-      descriptors::is_traced(descriptors::get(descriptor)) || passes_filter(lane->scratch.view());
+  const bool traced = descriptors::is_traced(descriptors::get(descriptor)) || passes_filter(lane->scratch);
   const descriptors::Opening opening = descriptors::new_opening(traced);
   if (traced) {
-    const std::int64_t now = read_clock();
+    const std::int64_t time = now();
     const Record name{.tag = tag::kName,
-                      .start = now,
-                      .end = now,
+                      .start = time,
+                      .end = time,
                       .file = descriptors::serial_of(opening),
                       .offset = position_of(descriptor)};
     lane->write(name, &lane->scratch);
@@ -81,7 +80,7 @@ void note_folder_change() {
   ++folder_changes;
 }
 
-void record_call(const Record& record) {
+[[gnu::flatten, gnu::noinline]] void record_call(const Record& record) {
   // A signal handler may have forked during the call.
   if (!tracing()) return;
   const Recording recording;
@@ -89,7 +88,7 @@ void record_call(const Record& record) {
   recording.lane()->write(record, nullptr);
 }
 
-void record_path_call(Record record, PathAt where, int opened) {
+[[gnu::flatten, gnu::noinline]] void record_path_call(Record& record, PathAt where, int opened) {
   if (record.result == -EFAULT || !tracing()) return;
   if (where.path == nullptr || *where.path == 0) {  // AT_EMPTY_PATH: the call is about the descriptor
     record.file = traced_file(where.folder);
@@ -98,7 +97,7 @@ void record_path_call(Record record, PathAt where, int opened) {
   }
   const Recording recording;
   Lane* lane = recording.lane();
-  const bool traced = lane != nullptr && locate(*lane, where) && passes_filter(lane->scratch.view());
+  const bool traced = lane != nullptr && locate(*lane, where) && passes_filter(lane->scratch);
   if (opened >= 0) {
     const descriptors::Opening opening = descriptors::new_opening(traced);
     descriptors::set(opened, opening);

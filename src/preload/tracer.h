@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <type_traits>
 
+#include "preload/clock.h"
 #include "preload/descriptors.h"
 #include "preload/process.h"
 #include "preload/real.h"
@@ -35,7 +37,7 @@ std::int64_t outcome_of(Result result) {
 descriptors::Opening identify(int descriptor);
 
 /// The serial number of the descriptor's file, or 0 if its calls are not recorded.
-inline std::uint64_t traced_file(int descriptor) {
+[[gnu::always_inline]] inline std::uint64_t traced_file(int descriptor) {
   if (!tracing()) return 0;
   descriptors::Opening opening = descriptors::get(descriptor);
   if (opening == descriptors::kUnknown ||
@@ -53,17 +55,17 @@ void note_folder_change();
 
 void record_call(const Record& record);
 /// Records the call if its path passes the filter, and notes the descriptor that it opened, if any.
-void record_path_call(Record record, PathAt where, int opened = -1);
+void record_path_call(Record& record, PathAt where, int opened = -1);
 /// Records a call that concerns no file, unless that would be all the process has to show.
 void record_process_call(const Record& record);
 
 /// Times `function`, and fills in when it ran and how it ended.
 template <typename Function>
-auto timed(Record& record, Call call, Function function) {
+[[gnu::always_inline]] inline auto timed(Record& record, Call call, Function function) {
   record.tag = tag_of(call);
-  record.start = read_clock();
+  record.start = now();
   const auto result = function();
-  record.end = read_clock();
+  record.end = std::max(now(), record.start);
   record.result = outcome_of(result);
   return result;
 }
@@ -75,7 +77,8 @@ struct AsItIs {
 
 /// `describe` may amend the record once the result is known.
 template <typename Function, typename Describe = AsItIs>
-auto trace_file_call(Call call, std::uint64_t file, Function function, Describe describe = {}) {
+[[gnu::always_inline]] inline auto trace_file_call(Call call, std::uint64_t file, Function function,
+                                                   Describe describe = {}) {
   if (file == 0) return function();
   Record record{.file = file};
   const auto result = timed(record, call, function);
@@ -85,7 +88,7 @@ auto trace_file_call(Call call, std::uint64_t file, Function function, Describe 
 }
 
 template <typename Function>
-auto trace_path_call(Call call, PathAt where, Function function) {
+[[gnu::always_inline]] inline auto trace_path_call(Call call, PathAt where, Function function) {
   if (!tracing()) return function();
   Record record;
   const auto result = timed(record, call, function);

@@ -14,7 +14,7 @@ bool takes_mode(int flags) {
 }
 
 template <typename Function>
-int trace_open(Call call, PathAt where, int flags, Function function) {
+[[gnu::always_inline]] inline int trace_open(Call call, PathAt where, int flags, Function function) {
   if (!tracing()) return function();
   Record record{.offset = (flags & O_APPEND) != 0 ? -1 : 0};
   const int descriptor = timed(record, call, function);

@@ -14,8 +14,8 @@ using Arguments = char* const*;
 /// An exec that succeeds never returns, so it is recorded first, and without its result.
 void before_exec(Call call) {
   if (!tracing()) return;
-  const std::int64_t now = read_clock();
-  record_process_call({.tag = tag_of(call), .start = now, .end = now});
+  const std::int64_t time = now();
+  record_process_call({.tag = tag_of(call), .start = time, .end = time});
   flush_trace();
 }
 

@@ -76,8 +76,8 @@ FILE* settled(FILE* stream) {
   descriptors::Entry& entry = *descriptors::find(descriptor_of(stream));
   const auto settle = [&](Call call, std::atomic<std::uint32_t>& count) {
     if (count.load(std::memory_order_relaxed) == 0) return;
-    const std::int64_t now = read_clock();
-    record_call({.tag = tag_of(call), .start = now, .end = now, .file = file, .result = take(count)});
+    const std::int64_t time = now();
+    record_call({.tag = tag_of(call), .start = time, .end = time, .file = file, .result = take(count)});
   };
   settle(Call::k_fgetc, entry.characters_read);
   settle(Call::k_fputc, entry.characters_written);

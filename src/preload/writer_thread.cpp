@@ -12,6 +12,8 @@ namespace laggard::preload::writer_thread {
 namespace {
 
 constexpr timespec kWriteInterval{0, 500'000'000};
+constexpr long kCloseRange = 436;  // from Linux 5.9, on every architecture
+constexpr unsigned kCloseRangeUnshare = 2;
 constexpr std::int64_t kLongestFlush = 2'000'000'000;
 
 constinit std::atomic<bool> running{false};
@@ -44,6 +46,21 @@ void write_all() {
   writing = false;
 }
 
+/// Even a program with one thread, which may count on the numbers that open() returns, must not meet the
+/// trace's descriptor. So each pass runs in a thread with an empty table of its own, where the kernel has
+/// that.
+void write_all_apart() {
+  if (!anything_unwritten()) return;
+  const auto pass = [](void* /*unused*/) -> void* {
+    syscall(kCloseRange, 0U, ~0U, kCloseRangeUnshare);
+    write_all();
+    return nullptr;
+  };
+  pthread_t thread{};
+  if (pthread_create(&thread, nullptr, pass, nullptr) != 0) return write_all();
+  pthread_join(thread, nullptr);
+}
+
 /// A program whose main thread called pthread_exit() ends with its last thread, which must not be this one.
 bool is_last_thread() {
   constexpr nlink_t kLinksWithTwoThreads = 4;
@@ -59,7 +76,7 @@ void* run(void* /*unused*/) {
   while (!is_last_thread()) {
     wait_while(woken, 0);
     woken = 0;
-    write_all();
+    write_all_apart();
     ++passes;
     notify(passes);
   }

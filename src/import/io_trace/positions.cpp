@@ -16,8 +16,10 @@ void replay_file_uses(std::vector<FileUse> uses, std::vector<IoCall>& calls) {
   if (!std::ranges::is_sorted(uses, {}, &FileUse::time)) std::ranges::stable_sort(uses, {}, &FileUse::time);
   std::unordered_map<std::uint64_t, OpenFile> files;
   for (const FileUse& use : uses) {
+    if (use.effect == FileUse::Effect::opens) files[use.file] = {use.path, use.position, use.position < 0};
+  }
+  for (const FileUse& use : uses) {
     OpenFile& file = files[use.file];
-    if (use.effect == FileUse::Effect::opens) file = {use.path, use.position, use.position < 0};
     if (use.effect == FileUse::Effect::seeks) file.position = use.position;
     if (use.call == FileUse::kNoCall) continue;
     IoCall& call = calls[use.call];

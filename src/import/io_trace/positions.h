@@ -14,6 +14,7 @@ struct FileUse {
   static constexpr std::uint32_t kNoCall = UINT32_MAX;
 
   std::uint64_t file = 0;
+  /// On the monotonic clock.
   Nanos time = 0;
   /// After an open or a seek; -1 if unknown.
   std::int64_t position = -1;

@@ -28,7 +28,7 @@ std::optional<NamedRank> rank_in_dlio_name(std::string_view name) {
       std::from_chars(name.data() + first, name.data() + middle, named.rank).ec == std::errc() &&
       std::from_chars(name.data() + middle + 4, name.data() + name.size(), named.world_size).ec ==
           std::errc();
-  if (!parsed || named.rank >= named.world_size) return std::nullopt;
+  if (!parsed || named.rank >= named.world_size || named.world_size > kMostRanks) return std::nullopt;
   return named;
 }
 

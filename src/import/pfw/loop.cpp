@@ -45,7 +45,7 @@ class LoopBuilder {
   void build() {
     const std::optional<std::uint16_t> thread = find_loop_thread();
     if (!thread) return mark_workers_alone();
-    thread_ = *thread;
+    events_.main_thread = thread_ = *thread;
     fetches_ = with_role({PfwRole::fetch});
     computes_ = with_role({PfwRole::compute});
     bodies_ = with_role({PfwRole::body});
@@ -133,6 +133,7 @@ class LoopBuilder {
     const int group = static_cast<int>(events_.info.groups.size());
     if (has_barriers) events_.info.groups.push_back({.name = "dlio", .everyone = true});
     Intervals missing;
+    Intervals shutdowns;  // leaving the loop waits for the workers to finish what they were loading
     Nanos previous_end = 0;
     for (const Interval compute : computes_) {
       const Interval* loop = around(dlio_loops_, compute.start);
@@ -149,13 +150,19 @@ class LoopBuilder {
       if (has_barriers) {
         add_collective({compute.end, before_checkpoint(compute.end, previous_end)}, Operation::barrier, group,
                        std::ssize(events_.collectives));
+      } else if (is_last && bodies_.empty()) {
+        shutdowns.push_back({compute.end, before_checkpoint(compute.end, previous_end)});
       }
     }
-    const NameId name = events_.names.intern("fetch (inferred)");
-    for (const Interval fetch : missing)
-      events_.spans.push_back({fetch.start, fetch.end, name, thread_, SpanKind::input});
+    add_inferred_waits("fetch (inferred)", missing);
+    add_inferred_waits("loader shutdown (inferred)", shutdowns);
     missing.insert(missing.end(), fetches_.begin(), fetches_.end());
     fetches_ = outermost(std::move(missing));
+  }
+
+  void add_inferred_waits(std::string_view name, const Intervals& waits) {
+    for (const Interval wait : waits)
+      events_.spans.push_back({wait.start, wait.end, events_.names.intern(name), thread_, SpanKind::input});
   }
 
   Nanos after_checkpoint(Nanos from, Nanos to) const {

@@ -25,6 +25,7 @@ std::vector<IoTotal> merge_io_totals(const Capture& capture, std::vector<IoTotal
       kept[kept.contains(total.name) ? std::string_view(total.name) : ""].merge(total);
   }
   std::vector<IoTotal> merged;
+  merged.reserve(kept.size());
   for (auto& [name, total] : kept) merged.push_back(std::move(total));
   std::ranges::stable_sort(merged, std::greater(), &IoTotal::time);
   return merged;

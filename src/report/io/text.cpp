@@ -25,9 +25,9 @@ std::string io_headline(const IoSummary& job) {
   return line + "\n";
 }
 
-std::string io_row(const IoSummary& job, const IoTotal& total) {
+std::string io_row(const IoSummary& job, const IoTotal& total, std::string_view prefix = "") {
   std::string row =
-      fmt::format("   {}: {} in {}", printable(abbreviate(total.name, 100)),
+      fmt::format("   {}{}: {} in {}", prefix, printable(abbreviate(total.name, 100)),
                   format_duration(static_cast<double>(total.time)), count_of(total.calls, "call"));
   if (const auto size = total.sizes.quantile(0.5); size && job.bytes_known)
     row += ", median size " + format_bytes(*size);
@@ -47,7 +47,7 @@ std::string io_text(const Analysis& analysis) {
   for (std::size_t index = 0; index < std::min(job->by_call.size(), kCallsShown); ++index)
     text += io_row(*job, job->by_call[index]);
   if (!job->by_folder.empty() && !job->by_folder.front().name.empty())
-    text += io_row(*job, job->by_folder.front());
+    text += io_row(*job, job->by_folder.front(), "folder ");
   if (!job->bytes_known)
     text += "   The trace has no sizes or paths: DFTracer records them with DFTRACER_INC_METADATA=1.\n";
   const auto maps_files = [](const RankSummary& rank) { return rank.io && rank.io->mapped_files > 0; };

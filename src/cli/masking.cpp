@@ -102,7 +102,7 @@ Command masking_command() {
                   {"--groups", &flags->groups, "Name the parallel mode of process groups (repeatable)",
                    "LABEL=GROUP"},
                   {"--layout", &flags->layout, "The grid of ranks, fastest axis first: tp=2,dp=4", "LAYOUT"},
-                  {"--threads", &flags->threads, "Ranks to read at once; 0 for one a core", "N"},
+                  {"--threads", &flags->threads, "Ranks to read at once; 0 for one a core, up to 4", "N"},
                   {"--agent", &flags->agent, "Print a JSON status instead of the summary"},
                   {"--parallel_mode", &flags->parallel_mode, "No effect", "MODE"},
                   {"--force", &flags->force, "No effect"}},

@@ -22,6 +22,9 @@ namespace {
 
 constexpr std::string_view kDefaultSets = "dp,edp;edp;dp;ep;pp;mp;tp";
 
+/// Each thread holds a whole rank, so memory would otherwise grow with the machine.
+constexpr unsigned kDefaultThreads = 4;
+
 std::string_view format_of(const Source::Part& part) {
   return all_formats()[part.format].name;
 }
@@ -43,9 +46,21 @@ std::vector<ParallelSet> sets_for(const MaskingRequest& request, const Operators
   return sets;
 }
 
-std::string describe_group(const Group& group) {
-  return abbreviate(group.name, 60) +
-         (group.ranks.empty() ? "" : fmt::format(" ({})", format_ranks(group.ranks)));
+/// Notes the labels in use, and describes the groups that communicate without one.
+void note_groups(const RankEvents& events, RankMasking& rank) {
+  const std::vector<std::string> names = group_names(events.info);
+  std::vector<std::int64_t> operators(names.size());
+  for (const Collective& collective : events.collectives) {
+    if (collective.group != kNoGroup) ++operators[collective.group];
+  }
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const Group& group = events.info.groups[index];
+    if (!group.label.empty()) rank.group_labels.push_back(group.label);
+    if (!group.label.empty() || operators[index] == 0) continue;
+    const std::string members = group.ranks.empty() ? "" : format_ranks(group.ranks) + ", ";
+    rank.unlabelled_groups[abbreviate(names[index], 60)] =
+        members + count_of(operators[index], "operator") + " a rank";
+  }
 }
 
 /// Tasks come in nearly the order of time, which insertion mends in linear time. Any other order gets a full
@@ -171,17 +186,7 @@ class SourceMeter {
     const std::vector<Group> as_read = events.info.groups;
     label_groups(events.info, request_.labelling);
     MaskingTimeline timeline{.operators = operators_by_mode(events, request_.labelling)};
-    std::vector<bool> used(as_read.size());
-    for (const Collective& collective : events.collectives) {
-      if (collective.group != kNoGroup) used[collective.group] = true;
-    }
-    for (std::size_t index = 0; index < used.size(); ++index) {
-      const Group& group = events.info.groups[index];
-      if (!group.label.empty()) rank.group_labels.push_back(group.label);
-      if (group.label.empty() && !group.name.empty() && used[index])
-        rank.unlabelled_groups.push_back(describe_group(group));
-    }
-
+    note_groups(events, rank);
     const bool on_host = !ascend_ && events.device.empty() && !events.unmodelled_device;
     timeline.compute = on_host ? host_compute(events) : device_compute(events);
 
@@ -247,7 +252,8 @@ MaskingResult measure_ranks(const MaskingRequest& request) {
   number_by_device(locations);
 
   std::vector<MaskingResult> parts(sources.size());
-  parallel_for(sources.size(), request.threads, [&](std::size_t index) {
+  const unsigned threads = request.threads > 0 ? request.threads : std::min(usable_cores(), kDefaultThreads);
+  parallel_for(sources.size(), threads, [&](std::size_t index) {
     const std::optional<int> rank = locations[index].rank;
     if (rank && !request.ranks.empty() && std::ranges::count(request.ranks, *rank) == 0) {
       parts[index].ranks.push_back({rank});

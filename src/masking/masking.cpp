@@ -82,17 +82,21 @@ void note_unlabelled(MaskingResult& result, const MaskingRequest& request) {
     return std::ranges::count(set.labels, kUnlabelledMode) > 0;
   };
   std::int64_t operators = 0;
-  std::set<std::string> groups;
+  std::map<std::string, std::string> by_name;
   for (const RankMasking& rank : result.ranks) {
     const auto count = rank.operators_by_label.find(std::string(kUnlabelledMode));
     if (count != rank.operators_by_label.end()) operators += count->second;
-    groups.insert(rank.unlabelled_groups.begin(), rank.unlabelled_groups.end());
+    by_name.insert(rank.unlabelled_groups.begin(), rank.unlabelled_groups.end());
   }
   if (operators == 0 || std::ranges::any_of(request.sets, names_them)) return;
+  std::vector<std::string> groups;
+  groups.reserve(by_name.size());
+  for (const auto& [name, about] : by_name) groups.push_back(fmt::format("\"{}\" ({})", name, about));
   const std::string where =
-      groups.empty() ? "that name no group: label them with --groups 'LABEL=*'"
-                     : fmt::format("of unlabelled groups: label {} with --groups LABEL=GROUP or --layout",
-                                   list_of(groups));
+      groups.empty()
+          ? "that name no group; if they serve one mode, say so with --groups 'LABEL=*'"
+          : fmt::format("of the unlabelled groups {}; name their mode with --groups LABEL=GROUP or --layout",
+                        list_of(groups));
   result.warnings.push_back({"", fmt::format("left out {} {}", count_of(operators, "operator"), where)});
 }
 

@@ -43,7 +43,8 @@ struct RankMasking {
   /// What the rank holds, to tell the user who asked for something else.
   std::vector<std::int64_t> steps;
   std::map<std::string, std::int64_t> operators_by_label;
-  std::vector<std::string> unlabelled_groups;
+  /// By name, with a few words to recognise each by.
+  std::map<std::string, std::string> unlabelled_groups;
   std::vector<std::string> group_labels;
   /// True when steps are the device's windows, not the host's.
   bool device_windows = false;

@@ -31,6 +31,21 @@ std::vector<IntervalSet> touching_each(const std::vector<Interval>& intervals, c
   return unions;
 }
 
+/// `compute` is sorted and disjoint, so one pass over both is enough.
+MaskingRow row_of(const Step& step, const IntervalSet& busy, std::span<const Interval> compute) {
+  MaskingRow row{step.number, step.span};
+  auto first = compute.begin();
+  for (const Interval one : busy.intervals()) {
+    row.total += one.length();
+    row.exposed += one.length();
+    while (first != compute.end() && first->end <= one.start) ++first;
+    for (auto task = first; task != compute.end() && task->start < one.end; ++task) {
+      row.exposed -= std::min(task->end, one.end) - std::max(task->start, one.start);
+    }
+  }
+  return row;
+}
+
 }  // namespace
 
 std::string ParallelSet::name() const {
@@ -61,15 +76,9 @@ std::vector<MaskingRow> MaskingMeter::clipped(const ParallelSet& set) const {
   if (operators.empty()) return {};
   const IntervalSet busy(std::move(operators));
   std::vector<MaskingRow> rows;
-  for (const Step& step : steps_) {
-    MaskingRow row{step.number, step.span};
-    for (const Interval whole : busy.touching(step.span)) {
-      const Interval part{std::max(whole.start, step.span.start), std::min(whole.end, step.span.end)};
-      row.total += part.length();
-      row.exposed += part.length() - compute_.length_within(part);
-    }
-    rows.push_back(row);
-  }
+  rows.reserve(steps_.size());
+  for (const Step& step : steps_)
+    rows.push_back(row_of(step, busy.clip(step.span), compute_.touching(step.span)));
   return rows;
 }
 
@@ -79,13 +88,9 @@ std::vector<MaskingRow> MaskingMeter::as_msprof(const ParallelSet& set) const {
   if (std::ranges::none_of(operators, counted) || std::ranges::none_of(timeline_.compute, counted)) return {};
   const std::vector<IntervalSet> busy = touching_each(operators, steps_, inside_);
   std::vector<MaskingRow> rows;
+  rows.reserve(steps_.size());
   for (std::size_t step = 0; step < steps_.size(); ++step) {
-    MaskingRow row{steps_[step].number, steps_[step].span};
-    for (const Interval whole : busy[step].intervals()) {
-      row.total += whole.length();
-      row.exposed += whole.length() - step_compute_[step].length_within(whole);
-    }
-    rows.push_back(row);
+    rows.push_back(row_of(steps_[step], busy[step], step_compute_[step].intervals()));
   }
   return rows;
 }

@@ -17,6 +17,10 @@ GroupLabelling parse_labelling(const std::vector<std::string>& groups, const std
 /// The short label for a process group's description; empty if it says nothing.
 std::string mode_of_description(std::string_view description);
 
+/// What --groups calls each group. Those known only by their stream or threads are "unnamed1", "unnamed2",
+/// ...
+std::vector<std::string> group_names(const RankInfo& rank);
+
 /// Gives each group its short label: by a rule, else from its description, else from the layout. Throws Error
 /// if the layout does not fit the job's size.
 void label_groups(RankInfo& rank, const GroupLabelling& labelling);

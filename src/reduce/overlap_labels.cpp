@@ -147,10 +147,10 @@ std::string mode_in_layout(const Group& group, const std::vector<GroupLabelling:
   return joined == "tp_pp" ? "mp" : joined;
 }
 
-bool rule_names_group(const GroupLabelling::Rule& rule, const Group& group, const RankInfo& rank) {
+bool rule_names_group(const GroupLabelling::Rule& rule, const Group& group, std::string_view name,
+                      const RankInfo& rank) {
   if (rule.ranks.empty()) {
-    return rule.group == group.name || rule.group == group.label ||
-           rule.group == mode_of_description(group.label);
+    return rule.group == name || rule.group == group.label || rule.group == mode_of_description(group.label);
   }
   if (!group.everyone || !group.ranks.empty()) return rule.ranks == group.ranks;
   return std::ssize(rule.ranks) == rank.world_size && rule.ranks.back() + 1 == rank.world_size;
@@ -178,6 +178,16 @@ std::string mode_of_description(std::string_view description) {
   return std::string(description);
 }
 
+std::vector<std::string> group_names(const RankInfo& rank) {
+  std::vector<std::string> names;
+  names.reserve(rank.groups.size());
+  int unnamed = 0;
+  for (const Group& group : rank.groups) {
+    names.push_back(group.name.empty() ? fmt::format("unnamed{}", ++unnamed) : group.name);
+  }
+  return names;
+}
+
 void label_groups(RankInfo& rank, const GroupLabelling& labelling) {
   const int layout_size = ranks_in_layout(labelling.layout);
   if (!labelling.layout.empty() && rank.world_size.value_or(layout_size) != layout_size) {
@@ -185,9 +195,12 @@ void label_groups(RankInfo& rank, const GroupLabelling& labelling) {
                             *rank.world_size));
   }
   const auto fallback = std::ranges::find(labelling.rules, "*", &GroupLabelling::Rule::group);
-  for (Group& group : rank.groups) {
-    const auto rule = std::ranges::find_if(
-        labelling.rules, [&](const auto& candidate) { return rule_names_group(candidate, group, rank); });
+  const std::vector<std::string> names = group_names(rank);
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    Group& group = rank.groups[index];
+    const auto rule = std::ranges::find_if(labelling.rules, [&](const auto& candidate) {
+      return rule_names_group(candidate, group, names[index], rank);
+    });
     if (rule != labelling.rules.end()) {
       group.label = rule->label;
       continue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 namespace laggard {
@@ -9,12 +10,15 @@ namespace {
 
 constexpr double kBytesInMb = 1 << 20;
 
+/// An index into Capture::ranks, and a period of that rank.
+using PeriodPart = std::pair<std::size_t, const Period*>;
+
 /// One period as each rank saw it.
 struct JobPeriod {
   std::string_view kind;
   int number = 1;
   std::optional<Interval> span;
-  std::vector<std::pair<std::size_t, const Period*>> parts;
+  std::vector<PeriodPart> parts;
   /// True for a run that is known only from the nodes' samples.
   bool every_sample = false;
 };
@@ -69,29 +73,23 @@ class PeriodMeter {
 
   std::vector<JobPeriod> periods() const {
     JobPeriod run{"run"};
-    std::map<std::pair<Period::Kind, int>, JobPeriod> joined;
     for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
       const std::vector<StepSummary>& steps = ranks_[rank].steps;
       if (!steps.empty()) widen(run.span, aligned(rank, {steps.front().span.start, steps.back().span.end}));
-      for (const Period& period : ranks_[rank].periods) {
-        JobPeriod& job =
-            joined.try_emplace({period.kind, period.number}, JobPeriod{name_of(period.kind), period.number})
-                .first->second;
-        job.parts.emplace_back(rank, &period);
-        widen(job.span, aligned(rank, period.span));
-        widen(run.span, *job.span);
-      }
     }
+    std::vector<JobPeriod> joined;
+    for (const auto kind : {Period::Kind::epoch, Period::Kind::evaluation, Period::Kind::checkpoint}) {
+      join_ranks(kind, joined);
+    }
+    for (const JobPeriod& period : joined) widen(run.span, *period.span);
     if (joined.empty() && series_.empty()) return {};
     if (!run.span) {
       for (const Series* series : series_) widen(run.span, {series->times.front(), series->times.back()});
       run.every_sample = true;
     }
-    std::vector<JobPeriod> all{run};
-    for (auto& [key, period] : joined) all.push_back(std::move(period));
-    std::stable_sort(all.begin() + 1, all.end(),
-                     [](const auto& a, const auto& b) { return a.span->start < b.span->start; });
-    return all;
+    std::ranges::stable_sort(joined, {}, [](const JobPeriod& period) { return period.span->start; });
+    joined.insert(joined.begin(), run);
+    return joined;
   }
 
   PeriodMeasures measure(const JobPeriod& period) const {
@@ -110,6 +108,35 @@ class PeriodMeter {
     if (rank >= analysis_.ranks.size()) return span;
     const Clock& clock = analysis_.ranks[rank].clock;
     return {clock.align(span.start), clock.align(span.end)};
+  }
+
+  /// Ranks count their own periods. Where they count differently, as when one saves more often, time pairs
+  /// them.
+  void join_ranks(Period::Kind kind, std::vector<JobPeriod>& joined) const {
+    std::vector<PeriodPart> parts;
+    std::set<std::size_t> counts;
+    for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+      const std::size_t before = parts.size();
+      for (const Period& period : ranks_[rank].periods) {
+        if (period.kind == kind) parts.emplace_back(rank, &period);
+      }
+      if (parts.size() > before) counts.insert(parts.size() - before);
+    }
+    const bool by_number = counts.size() == 1 || kind == Period::Kind::epoch;
+    std::ranges::stable_sort(parts, {}, [&](const PeriodPart& part) {
+      return by_number ? part.second->number : aligned(part.first, part.second->span).start;
+    });
+    int number = 0;
+    for (const PeriodPart& part : parts) {
+      const Interval span = aligned(part.first, part.second->span);
+      const bool first = &part == parts.data();
+      if (first || (by_number ? part.second->number != number : span.start >= joined.back().span->end)) {
+        number = by_number ? part.second->number : number + 1;
+        joined.push_back({name_of(kind), number});
+      }
+      joined.back().parts.push_back(part);
+      widen(joined.back().span, span);
+    }
   }
 
   static bool add(PeriodMeasures& result, std::string_view metric, std::string_view unit,

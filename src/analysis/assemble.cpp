@@ -134,7 +134,16 @@ std::string explain_nothing_usable(const Capture& capture, const Inventory& inve
 
 Capture assemble(std::vector<Capture> parts, const Inventory& inventory, const LoadOptions& options) {
   Capture capture{.inputs = inventory.inputs, .warnings = inventory.warnings};
+  // Stages of no stated rank belong to the rank that was read with them, whose number comes later.
+  std::vector<std::pair<std::size_t, std::size_t>> stage_owners;
   for (Capture& part : parts) {
+    const auto owner =
+        std::ranges::find_if(part.ranks, [](const RankSummary& rank) { return !rank.info.rank; });
+    for (std::size_t i = 0; i < part.stages.size() && owner != part.ranks.end(); ++i) {
+      if (part.stages[i].rank < 0)
+        stage_owners.emplace_back(capture.stages.size() + i,
+                                  capture.ranks.size() + (owner - part.ranks.begin()));
+    }
     move_onto(part.ranks, capture.ranks);
     move_onto(part.series, capture.series);
     move_onto(part.stages, capture.stages);
@@ -143,6 +152,7 @@ Capture assemble(std::vector<Capture> parts, const Inventory& inventory, const L
   if (capture.empty()) throw Error(explain_nothing_usable(capture, inventory));
 
   number_ranks(capture);
+  for (const auto& [stage, owner] : stage_owners) capture.stages[stage].rank = capture.ranks[owner].rank();
   std::vector<RankSummary> records = std::exchange(capture.ranks, {});
   std::ranges::stable_sort(records, {}, &RankSummary::rank);
   for (auto first = records.begin(); first != records.end();) {

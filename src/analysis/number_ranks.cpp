@@ -59,6 +59,7 @@ void number_ranks(Capture& capture) {
 
   // Ranks without a timeline are never blamed, so their numbers matter little.
   const bool blamable =
+      !capture.stages.empty() ||
       std::ranges::any_of(capture.ranks, [](const RankSummary& rank) { return !rank.steps.empty(); });
   int next = 0;
   for (RankInfo* info : unnumbered) {

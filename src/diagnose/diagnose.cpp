@@ -1,5 +1,12 @@
 #include "diagnose/diagnose.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "diagnose/blame/blame.h"
+#include "diagnose/match/match.h"
+#include "diagnose/thresholds.h"
+
 #if __has_include("diagnose/hang/hang.h")
 #include "diagnose/hang/hang.h"
 #endif
@@ -17,12 +24,29 @@
 #endif
 
 namespace laggard {
+namespace {
+
+bool is_minor(const Finding& finding) {
+  if (!finding.lost_fraction || finding.masked || finding.cause == Cause::hang) return false;
+  return *finding.lost_fraction < (finding.ranks.empty() ? threshold::kJobCost : threshold::kRankCost);
+}
+
+/// Costliest first. A hang leads, and findings without a price come last.
+void rank_findings(Analysis& analysis) {
+  std::vector<Finding> all = std::exchange(analysis.findings, {});
+  std::ranges::stable_sort(all, std::greater(), [](const Finding& finding) {
+    return finding.lost_fraction.value_or(finding.cause == Cause::hang ? 2 : -1);
+  });
+  for (Finding& finding : all)
+    (is_minor(finding) ? analysis.minor : analysis.findings).push_back(std::move(finding));
+}
+
+}  // namespace
 
 Analysis diagnose(Capture capture) {
   Analysis analysis{.capture = std::move(capture)};
-  analysis.ranks.resize(analysis.capture.ranks.size());
-  for (const RankSummary& rank : analysis.capture.ranks)
-    analysis.matching.match_of.emplace_back(rank.collectives.size(), kUnmatched);
+  match_ranks(analysis);
+  assign_blame(analysis);
 #if __has_include("diagnose/hang/hang.h")
   diagnose_hang(analysis);
 #endif
@@ -38,6 +62,7 @@ Analysis diagnose(Capture capture) {
 #if __has_include("diagnose/node/node.h")
   diagnose_node(analysis);
 #endif
+  rank_findings(analysis);
   return analysis;
 }
 

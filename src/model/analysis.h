@@ -20,7 +20,8 @@ struct Clock {
   double drift = 0;
   /// The estimate's likely error.
   Nanos error = 0;
-  /// False when nothing ties this clock to the lowest rank's; times are then taken as they are.
+  /// False when nothing ties this clock to the lowest rank's; `offset` is then 0, or relative to the ranks
+  /// that it is tied to.
   bool known = false;
 
   Nanos align(Nanos time) const {
@@ -41,7 +42,7 @@ struct Match {
   std::uint32_t member_count = 0;
   /// An index into Matching::groups.
   std::uint32_t group = 0;
-  /// The group's size, which counts members that were not captured.
+  /// The group's size, which counts members that were not captured; 0 if unknown.
   std::uint32_t group_size = 0;
   /// False when the members were paired by order alone and their times do not confirm it.
   bool certain = true;
@@ -52,6 +53,9 @@ struct Match {
   Nanos wait = 0;
   /// From the last arrival to the members' median end.
   Nanos transfer = 0;
+
+  /// Otherwise `transfer` may hide a wait for a member that was not captured.
+  bool whole() const { return member_count == group_size; }
 };
 
 inline constexpr std::uint32_t kUnmatched = UINT32_MAX;
@@ -81,6 +85,7 @@ struct CollectiveTotal {
   std::string group;
   std::string label;
   Operation operation = Operation::unknown;
+  /// 0 if unknown.
   std::uint32_t group_size = 0;
   std::int64_t count = 0;
   std::int64_t uncertain = 0;

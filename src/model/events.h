@@ -42,6 +42,8 @@ struct HostSpan {
   /// An index into RankEvents::threads.
   std::uint16_t thread = 0;
   SpanKind kind = SpanKind::annotation;
+  /// A digest of an operator's input shapes, equal for equal work; 0 if unknown.
+  std::uint8_t shape = 0;
 };
 
 /// A key and value attached to a span.

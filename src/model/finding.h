@@ -51,6 +51,8 @@ struct Finding {
   std::optional<double> lost_fraction;
   /// True when no fix is likely to give all of that back.
   bool upper_bound = false;
+  /// True when it and another fault hide each other: it is reported although fixing it alone gives little.
+  bool masked = false;
   Confidence confidence = Confidence::medium;
   std::vector<Episode> episodes;
   /// Set when the fault returns every so many steps.

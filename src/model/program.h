@@ -37,6 +37,8 @@ struct Block {
   bool ends_step = false;
   /// For a launch: the collective starts only once the device has finished what was launched before it.
   bool follows_device = false;
+  /// For a launch: the collective starts only once the one before it on its lane has ended.
+  bool follows_lane = false;
 };
 
 /// The device work launched in one block, in nanoseconds. Two numbers stand for any number of kernels: the

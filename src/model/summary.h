@@ -94,6 +94,8 @@ struct CollectiveSummary {
   int step = kNoStep;
   /// From its launch to its start, in nanoseconds.
   float queued = 0;
+  /// The part of it during which the rank did no work of its own, in nanoseconds.
+  float exposed = 0;
 };
 
 /// All calls of one kernel or operator.
@@ -103,7 +105,7 @@ struct NameTotal {
   Nanos total = 0;
   /// Without nested spans. Equal to `total` for a kernel.
   Nanos self = 0;
-  /// The sum of DeviceEvent::shape, to tell the same work from other work.
+  /// The sum of the calls' `shape`, to tell the same work from other work.
   std::int64_t shapes = 0;
   SpanKind span_kind = SpanKind::operation;
   DeviceKind device_kind = DeviceKind::compute;

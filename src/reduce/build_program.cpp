@@ -1,6 +1,7 @@
 #include "reduce/build_program.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 namespace laggard {
@@ -163,7 +164,11 @@ class ProgramBuilder {
     block.work[Cause::checkpoint] = static_cast<float>(checkpoint);
     block.work[Cause::compute] = static_cast<float>(compute);
     block.work[Cause::host] = static_cast<float>(span.length() - blocked - input - checkpoint - compute);
+    const Collective* launched =
+        point.then == Block::Then::launch ? &events_.collectives[point.collective] : nullptr;
+    block.follows_lane = launched != nullptr && follows_lane(*launched);
     if (has_device_) add_device_block(point, span.start + blocked, block);
+    if (launched != nullptr) lane_end(*launched) = launched->end;
     program_.blocks.push_back(block);
   }
 
@@ -196,11 +201,21 @@ class ProgramBuilder {
     }
     if (!collective.on_device) return 0;
     block.follows_device = collective.start + kDeviceClockError >= device_end_;
-    if (lane_end_.size() <= collective.lane) lane_end_.resize(collective.lane + 1, kUnknownTime);
-    const Nanos possible = std::max(
-        {collective.launch, lane_end_[collective.lane], block.follows_device ? device_end_ : kUnknownTime});
-    lane_end_[collective.lane] = collective.end;
+    const Nanos possible =
+        std::max({collective.launch, block.follows_lane ? lane_end(collective) : kUnknownTime,
+                  block.follows_device ? device_end_ : kUnknownTime});
     return std::max<Nanos>(0, collective.start - possible);
+  }
+
+  Nanos& lane_end(const Collective& collective) {
+    return lane_ends_.try_emplace({collective.on_device, collective.lane}, kUnknownTime).first->second;
+  }
+
+  /// A stream keeps its order. Which thread takes a collective is chance, unless it had to queue.
+  bool follows_lane(const Collective& collective) {
+    const Nanos previous_end = lane_end(collective);
+    if (collective.on_device) return previous_end <= collective.start + kDeviceClockError;
+    return collective.launch < previous_end && previous_end <= collective.start;
   }
 
   const RankEvents& events_;
@@ -216,7 +231,7 @@ class ProgramBuilder {
   std::size_t next_task_ = 0;
   /// When the device finished all that the blocks so far launched or made it wait for.
   Nanos device_end_ = kUnknownTime / 2;
-  std::vector<Nanos> lane_end_;
+  std::map<std::pair<bool, std::uint16_t>, Nanos> lane_ends_;
 };
 
 }  // namespace

@@ -31,13 +31,15 @@ bool is_work(SpanKind kind) {
          kind == SpanKind::launch || kind == SpanKind::device_sync;
 }
 
-/// The gap in `busy` in which a collective that ends at `end` could have been waited for; empty if none.
-Interval gap_ending_with(const IntervalSet& busy, Nanos end) {
+/// The gap in `busy` in which a collective could have been waited for; empty if none.
+Interval gap_ending_with(const IntervalSet& busy, const Collective& collective) {
+  const Nanos end = collective.end;
   const std::vector<Interval>& members = busy.intervals();
   auto next = std::ranges::lower_bound(members, end, {}, &Interval::start);
   const auto gap_before = [&](auto member) {
-    return Interval{member == members.begin() ? kUnknownTime / 2 : (member - 1)->end,
-                    member == members.end() ? end : member->start};
+    return Interval{
+        member == members.begin() ? collective.launch : std::max(collective.launch, (member - 1)->end),
+        member == members.end() ? end : member->start};
   };
   Interval best = gap_before(next);
   best.end = end;
@@ -75,8 +77,7 @@ std::vector<Interval> find_waits(RankEvents& events, const std::vector<bool>& on
     if (collective.on_device) continue;
     Interval wait{collective.awaited, collective.end};
     if (collective.awaited == kUnknownTime) {
-      wait = gap_ending_with(busy, collective.end);
-      wait.start = std::max(wait.start, collective.launch);
+      wait = gap_ending_with(busy, collective);
       if (wait.start < wait.end) collective.awaited = wait.start;
     }
     if (wait.start < wait.end) waits.push_back(wait);

@@ -14,6 +14,7 @@
 #if __has_include("reduce/overlap.h")
 #include "reduce/overlap.h"
 #endif
+#include "reduce/periods.h"
 #include "reduce/steps.h"
 #include "reduce/totals.h"
 
@@ -46,7 +47,14 @@ void sort_collectives(RankEvents& events) {
     std::ranges::stable_sort(events.collectives, {}, order);
 }
 
-void summarise_collectives(const RankEvents& events, RankSummary& summary) {
+float exposed_part(const Collective& collective, const HostTimeline& host, const DeviceTimeline& device) {
+  const Interval span{collective.start, collective.end};
+  return static_cast<float>(collective.on_device ? span.length() - device.work.length_within(span)
+                                                 : host.waiting.length_within(span));
+}
+
+void summarise_collectives(const RankEvents& events, const HostTimeline& host, const DeviceTimeline& device,
+                           RankSummary& summary) {
   std::map<CollectiveKind, std::uint32_t> kinds;
   summary.collectives.reserve(events.collectives.size());
   for (const Collective& collective : events.collectives) {
@@ -61,7 +69,8 @@ void summarise_collectives(const RankEvents& events, RankSummary& summary) {
              collective.sequence < 0 ? -1 : static_cast<std::int32_t>(collective.sequence & INT32_MAX),
          .kind = entry->second,
          .step = step_at(summary.steps, collective.launch),
-         .queued = static_cast<float>(collective.start - std::min(collective.start, collective.launch))});
+         .queued = static_cast<float>(collective.start - std::min(collective.start, collective.launch)),
+         .exposed = exposed_part(collective, host, device)});
   }
 }
 
@@ -135,7 +144,7 @@ RankSummary reduce(RankEvents events, [[maybe_unused]] const GroupLabelling& lab
       std::ranges::any_of(events.spans, [](const HostSpan& span) { return span.kind == SpanKind::input; });
   summary.unmodelled_device = events.unmodelled_device;
   summary.cut_off = events.cut_off;
-  summary.periods = events.periods;
+  summary.periods = reduce_periods(events);
 
   sort_spans(events);
   summary.steps_derived = settle_steps(events);
@@ -149,7 +158,7 @@ RankSummary reduce(RankEvents events, [[maybe_unused]] const GroupLabelling& lab
   sort_collectives(events);
   const HostTimeline host = lay_out_host(events, device.busy);
   if (!events.device.empty()) summary.device = summarise_device(events, host, summary.steps);
-  summarise_collectives(events, summary);
+  summarise_collectives(events, host, device, summary);
   summarise_timeline(events, host, device, summary);
   total_by_name(events, summary);
 

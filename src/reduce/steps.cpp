@@ -64,7 +64,8 @@ bool settle_steps(RankEvents& events) {
       previous.span.end = std::max(previous.span.end, next.span.end);
       continue;
     }
-    const bool follows = next.number - 1 == previous.number &&
+    // Between the lines of a log, an evaluation or a save cannot be told from a pause.
+    const bool follows = !events.info.waits_hidden && next.number - 1 == previous.number &&
                          evaluating.touching({previous.span.end, next.span.start}).empty();
     if (follows || next.span.start < previous.span.end) previous.span.end = next.span.start;
     steps[++last] = next;

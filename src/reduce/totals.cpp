@@ -107,6 +107,7 @@ std::vector<NameTotal> total_spans(const RankEvents& events, CallTree& tree, std
     total.total += span.end - span.start;
     total.self += span.end - span.start;
     total.span_kind = span.kind;
+    total.shapes += span.shape;
     if (!stack.empty()) totals[stack.back().span->name].self -= end - span.start;
     const int node = tree.child(parent, span.name);
     if (node != parent) tree.add_host(node, end - span.start);

@@ -137,16 +137,17 @@ void insert_collectives(const Analysis& analysis, Database& database, std::size_
     const CollectiveSummary& collective = rank.collectives[match.last.collective];
     const CollectiveKind& kind = rank.kind_of(collective);
     const auto step =
-        collective.step == kNoStep ? std::nullopt : std::optional(rank.steps[collective.step].number);
+        when(collective.step != kNoStep, collective.step == kNoStep ? 0 : rank.steps[collective.step].number);
     insert.run(text_or_null(analysis.matching.groups[match.group].name), to_string(kind.operation), step,
-               match.group_size, match.member_count, match.certain, when(kind.bytes >= 0, kind.bytes),
-               rank.rank(), match.last_arrival, match.wait, match.transfer);
+               when(match.group_size > 0, match.group_size), match.member_count, match.certain,
+               when(kind.bytes >= 0, kind.bytes), rank.rank(), match.last_arrival, match.wait,
+               match.transfer);
   }
   Statement totals = insert_into(database, "collective_totals", 11);
   for (const CollectiveTotal& total : analysis.collectives) {
     totals.run(text_or_null(total.group), text_or_null(total.label), to_string(total.operation),
-               total.group_size, total.count, total.uncertain, total.wait, total.transfer, total.bytes,
-               total.bus_bandwidth, total.most_often_last);
+               when(total.group_size > 0, total.group_size), total.count, total.uncertain, total.wait,
+               total.transfer, total.bytes, total.bus_bandwidth, total.most_often_last);
   }
 }
 

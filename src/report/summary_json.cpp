@@ -74,6 +74,7 @@ void write_findings(JsonWriter& json, std::string_view name, const std::vector<F
     text_field(json, "reason", finding.reason);
     if (finding.lost_fraction) json.field("lost_fraction", rounded(*finding.lost_fraction));
     if (finding.upper_bound) json.field("upper_bound", true);
+    if (finding.masked) json.field("masked", true);
     json.field("confidence", to_string(finding.confidence)).key("episodes").begin_array();
     for (const Episode& episode : finding.episodes) write_episode(json, episode);
     json.end_array().field("period_steps", finding.period_steps);
@@ -91,7 +92,8 @@ void write_collectives(JsonWriter& json, const std::vector<CollectiveTotal>& tot
   for (const CollectiveTotal& total : totals) {
     json.begin_object().field("group", total.group);
     text_field(json, "label", total.label);
-    json.field("operation", to_string(total.operation)).field("group_size", total.group_size);
+    json.field("operation", to_string(total.operation));
+    if (total.group_size > 0) json.field("group_size", total.group_size);
     json.field("count", total.count).field("uncertain", total.uncertain);
     json.field("wait_ns", total.wait).field("transfer_ns", total.transfer).field("bytes", total.bytes);
     if (total.bus_bandwidth) json.field("bus_bytes_per_second", std::llround(*total.bus_bandwidth));

@@ -61,6 +61,21 @@ void for_each_item(json::value list, Visit visit) {
   for (json::value item : list.get_array()) visit(item);
 }
 
+/// Never 0, which means unknown.
+template <typename Measure>
+std::uint8_t digest_list(json::value list, Measure measure) {
+  std::uint64_t digest = 0;
+  for_each_item(list, [&](json::value item) { digest = (digest + measure(item)) * 0x9E3779B97F4A7C15ULL; });
+  return static_cast<std::uint8_t>(digest >> 56 | 1);
+}
+
+void read_operator_shape(json::object arguments, Event& event) {
+  for (json::field field : arguments) {
+    if (is(field.key().raw(), "Input Dims"))
+      event.shape = digest_list(field.value(), [](json::value shape) { return count_elements(shape, 0); });
+  }
+}
+
 void read_collective_argument(const char* key, json::value value, CollectiveArguments& to) {
   if (is(key, "Collective name")) {
     to.operation = raw_string(value);
@@ -106,10 +121,7 @@ void read_arguments(json::object arguments, Event& event) {
     } else if (is(key, "device")) {
       event.device = raw_string(field.value());
     } else if (is(key, "grid")) {
-      std::uint64_t digest = 0;
-      for_each_item(field.value(),
-                    [&](json::value size) { digest = (digest + integer(size)) * 0x9E3779B97F4A7C15ULL; });
-      event.shape = static_cast<std::uint8_t>(digest >> 56 | 1);
+      event.shape = digest_list(field.value(), integer);
     } else {
       read_collective_argument(key, field.value(), event.collective);
     }
@@ -144,7 +156,7 @@ bool describes_collective(std::string_view name) {
          name == "record_param_comms";
 }
 
-bool parse_event(simdjson::ondemand::object object, Event& event) {
+bool parse_event(simdjson::ondemand::object object, bool operator_shapes, Event& event) {
   bool interval = false;
   for (json::field field : object) {
     const char* key = field.key().raw();
@@ -164,8 +176,12 @@ bool parse_event(simdjson::ondemand::object object, Event& event) {
       event.start = raw_string(field.value());
     } else if (is(key, "dur")) {
       event.duration = raw_string(field.value());
-    } else if (is(key, "args") && needs_arguments(event) && field.value().type() == json::json_type::object) {
-      read_arguments(field.value().get_object(), event);
+    } else if (is(key, "args") && field.value().type() == json::json_type::object) {
+      if (needs_arguments(event)) {
+        read_arguments(field.value().get_object(), event);
+      } else if (operator_shapes && event.category == Category::operation) {
+        read_operator_shape(field.value().get_object(), event);
+      }
     }
   }
   return interval;

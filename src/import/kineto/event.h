@@ -53,7 +53,7 @@ struct Event {
   std::int64_t correlation = -1;
   std::string_view device;
   std::string_view stream;
-  /// A digest of a kernel's grid; 0 if absent.
+  /// A digest of a kernel's grid or an operator's input sizes; 0 if absent.
   std::uint8_t shape = 0;
   CollectiveArguments collective;
 };
@@ -61,7 +61,8 @@ struct Event {
 /// Whether a host event of this name describes a collective.
 bool describes_collective(std::string_view name);
 
-/// Reads no more of an event than its kind needs; false unless it is an interval. Throws simdjson_error.
-bool parse_event(simdjson::ondemand::object object, Event& event);
+/// Reads no more of an event than its kind needs; false unless it is an interval. With `operator_shapes` it
+/// also digests each operator's input shapes. Throws simdjson_error.
+bool parse_event(simdjson::ondemand::object object, bool operator_shapes, Event& event);
 
 }  // namespace laggard::kineto

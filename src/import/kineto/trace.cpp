@@ -53,7 +53,8 @@ void Trace::metadata(std::string_view key, std::string_view json) {
 
 void Trace::event(simdjson::ondemand::object object) {
   Event event;
-  if (!parse_event(object, event)) return;
+  // With a device, the kernels' grids tell the size of the work at less cost.
+  if (!parse_event(object, events_.info.device_name.empty(), event)) return;
   if (event.category == Category::absent && event.process == "CPU functions")
     event.category = Category::operation;
   if (event.category == Category::absent || event.category == Category::ignored) return;
@@ -114,7 +115,8 @@ void Trace::add_host_event(const Event& event, Interval span) {
   if (event.category == Category::runtime && event.correlation >= 0)
     launches_.push_back({event.correlation, span.start});
   const NameId name = intern(event);
-  events_.spans.push_back({span.start, span.end, name, thread, meaning_of(name, event.category).kind});
+  events_.spans.push_back(
+      {span.start, span.end, name, thread, meaning_of(name, event.category).kind, event.shape});
 }
 
 Collective Trace::collective_of(const Event& event, Interval span) {

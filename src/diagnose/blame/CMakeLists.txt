@@ -1,0 +1,1 @@
+laggard_library(diagnose_blame laggard_model)

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "model/analysis.h"
+
+namespace laggard {
+
+/// The ranks and steps that diagnosis compares: a row a rank, a column a step that all of those ranks show
+/// whole. A capture without steps is one column.
+class StepTable {
+ public:
+  /// Adds notes on what it leaves out.
+  explicit StepTable(Analysis& analysis);
+
+  std::size_t rows() const { return ranks_.size(); }
+  std::size_t columns() const { return numbers_.size(); }
+  bool has_steps() const { return has_steps_; }
+  const Analysis& analysis() const { return analysis_; }
+
+  /// An index into Capture::ranks.
+  std::uint32_t rank_index(std::size_t row) const { return ranks_[row]; }
+  const RankSummary& rank(std::size_t row) const { return analysis_.capture.ranks[ranks_[row]]; }
+  const RankDiagnosis& diagnosis(std::size_t row) const { return analysis_.ranks[ranks_[row]]; }
+  std::int64_t step_number(std::size_t column) const { return numbers_[column]; }
+  /// An index into the rank's steps; 0 in a capture without steps.
+  std::uint32_t step_index(std::size_t row, std::size_t column) const {
+    return steps_[row * columns() + column];
+  }
+
+  const Breakdown& time(std::size_t row, std::size_t column) const {
+    return has_steps_ ? rank(row).steps[step_index(row, column)].time : *rank(row).total;
+  }
+  /// On the aligned clock.
+  Interval span(std::size_t row, std::size_t column) const;
+  /// NaN if unknown.
+  double waiting(std::size_t row, std::size_t column) const;
+  /// The time that a rank spent on a cause in a step, whether or not that held anything up. For communication
+  /// it is the transfers of its whole matches.
+  float spent(Cause cause, std::size_t row, std::size_t column) const;
+
+  /// The mean over all cells, in nanoseconds.
+  double mean_step() const { return mean_step_; }
+  /// True when collectives tie the rows together.
+  bool matched() const { return matched_; }
+
+ private:
+  void choose_rows(std::vector<std::string>& notes);
+  void choose_columns(std::vector<std::string>& notes);
+  void drop_warm_up(std::vector<std::string>& notes);
+  void index_steps();
+  void sum_transfers();
+
+  const Analysis& analysis_;
+  std::vector<std::uint32_t> ranks_;
+  std::vector<std::int64_t> numbers_;
+  std::vector<std::uint32_t> steps_;
+  std::vector<float> transfers_;
+  double mean_step_ = 0;
+  bool has_steps_ = false;
+  bool matched_ = false;
+};
+
+}  // namespace laggard

@@ -1,0 +1,149 @@
+#include "diagnose/match/infer_groups.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "base/statistics.h"
+#include "base/text.h"
+
+namespace laggard {
+namespace {
+
+/// A larger group is preferred unless its members' ends scatter this many times more than a smaller one's.
+constexpr double kLooserFit = 3;
+constexpr double kNegligibleScatter = 100e3;
+
+Operation commonest_operation(const Channel& channel) {
+  std::map<Operation, std::size_t> counts;
+  for (std::size_t i = 0; i < channel.size(); ++i) ++counts[channel.kind(i).operation];
+  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+struct GroupGuess {
+  const Group* group = nullptr;
+  std::vector<Pairing> pairings;
+  double scatter = 0;
+};
+
+/// Ranks run one program, so the channels that may form a group are those in the same place on their ranks.
+class GroupFinder {
+ public:
+  GroupFinder(const JobSize& job, Matching& matching) : job_(job), matching_(matching) {}
+
+  /// `peers` holds at most one channel a rank, by rank.
+  void partition(std::map<int, const Channel*> peers, bool batches) {
+    std::vector<const Channel*> leaders;
+    for (const auto& entry : peers) leaders.push_back(entry.second);
+    std::ranges::stable_sort(leaders, std::greater(), &Channel::size);
+    for (const Channel* leader : leaders) {
+      if (peers.erase(leader->rank->rank()) == 0) continue;
+      GroupGuess guess = batches ? GroupGuess{} : best_listed_group(*leader, peers);
+      if (guess.group == nullptr) guess = all_that_fit(*leader, peers);
+      if (guess.pairings.empty()) continue;
+      for (const Pairing& pairing : guess.pairings) peers.erase(pairing.member->rank->rank());
+      adopt(*leader, guess);
+    }
+  }
+
+ private:
+  /// Gloo's threads start in the order in which the groups were made, and streams at least belong to one
+  /// each.
+  bool may_use(const Channel& channel, const Group& group) const {
+    const auto used = used_.find(channel.rank_index);
+    if (group.name.empty() || (group.ranks.empty() && !group.everyone)) return false;
+    if (used == used_.end()) return true;
+    return channel.kind(0).on_device ? !used->second.contains(&group) : &group > *used->second.rbegin();
+  }
+
+  GroupGuess try_group(const Channel& leader, const Group& group,
+                       const std::map<int, const Channel*>& peers) const {
+    GroupGuess guess{&group};
+    std::vector<double> scatters;
+    const auto fits = [&](const Channel& member) {
+      scatters.push_back(guess.pairings.emplace_back(pair_channels(leader, member)).scatter);
+      // A damaged rank is no evidence against a group.
+      return guess.pairings.back().plausible || member.rank->cut_off;
+    };
+    if (group.everyone) {
+      for (const auto& entry : peers) {
+        if (!fits(*entry.second)) return {};
+      }
+    } else {
+      for (const int rank : group.ranks) {
+        if (const auto peer = peers.find(rank); peer != peers.end() && !fits(*peer->second)) return {};
+      }
+    }
+    guess.scatter = scatters.empty() ? INFINITY : mean(scatters);
+    return guess;
+  }
+
+  GroupGuess best_listed_group(const Channel& leader, const std::map<int, const Channel*>& peers) const {
+    std::vector<GroupGuess> guesses;
+    for (const Group& group : leader.rank->info.groups) {
+      if (!may_use(leader, group)) continue;
+      if (GroupGuess guess = try_group(leader, group, peers); guess.group != nullptr)
+        guesses.push_back(std::move(guess));
+    }
+    if (guesses.empty()) return {};
+    const double tightest = std::ranges::min_element(guesses, {}, &GroupGuess::scatter)->scatter;
+    return std::move(*std::ranges::max_element(guesses, {}, [&](const GroupGuess& guess) {
+      return guess.scatter <= kLooserFit * tightest + kNegligibleScatter ? guess.pairings.size() : 0;
+    }));
+  }
+
+  static GroupGuess all_that_fit(const Channel& leader, const std::map<int, const Channel*>& peers) {
+    GroupGuess guess;
+    for (const auto& entry : peers) {
+      if (Pairing pairing = pair_channels(leader, *entry.second); pairing.plausible)
+        guess.pairings.push_back(std::move(pairing));
+    }
+    return guess;
+  }
+
+  void adopt(const Channel& leader, const GroupGuess& guess) {
+    MatchedGroup named;
+    if (guess.group != nullptr) {
+      named = {guess.group->name, guess.group->label};
+      note_use(leader, *guess.group);
+      for (const Pairing& pairing : guess.pairings) note_use(*pairing.member, *guess.group);
+    }
+    add_matches(leader, guess.pairings, named, job_.size_of(guess.group, guess.pairings.size() + 1),
+                matching_);
+    if (guess.group == nullptr) matching_.groups.back().name = format_ranks(matching_.groups.back().ranks);
+  }
+
+  void note_use(const Channel& channel, const Group& leaders_group) {
+    const std::vector<Group>& groups = channel.rank->info.groups;
+    const auto own = std::ranges::find(groups, leaders_group.name, &Group::name);
+    if (own != groups.end()) used_[channel.rank_index].insert(&*own);
+  }
+
+  const JobSize& job_;
+  Matching& matching_;
+  std::map<std::uint32_t, std::set<const Group*>> used_;
+};
+
+}  // namespace
+
+void infer_groups(const std::vector<UnnamedChannel>& channels, const JobSize& job, Matching& matching) {
+  struct Place {
+    bool batches = false;
+    std::map<int, const Channel*> peers;
+  };
+  std::vector<Place> places;
+  std::map<std::pair<Operation, int>, std::size_t> place_of;
+  std::map<std::pair<std::uint32_t, Operation>, int> seen_on_rank;
+  for (const auto& [channel, batches] : channels) {
+    const Operation operation = commonest_operation(channel);
+    const auto [entry, added] =
+        place_of.try_emplace({operation, seen_on_rank[{channel.rank_index, operation}]++}, places.size());
+    if (added) places.push_back({batches});
+    places[entry->second].peers.emplace(channel.rank->rank(), &channel);
+  }
+  GroupFinder finder(job, matching);
+  for (Place& place : places) finder.partition(std::move(place.peers), place.batches);
+}
+
+}  // namespace laggard

@@ -1,0 +1,1 @@
+laggard_library(import_whatif laggard_import_common)

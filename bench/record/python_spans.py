@@ -5,9 +5,8 @@ import tempfile
 import time
 import timeit
 
-import torch
-
 import laggard
+import torch
 
 CALLS = 20_000
 STATEMENTS = {

@@ -1,8 +1,12 @@
 """What `laggard run` adds to a step of 100 ms, and what it stores.
 
-Two DDP ranks train a model of 200 modules in 4 buckets; sleeps stand for the device. Plain and recorded jobs take
-turns, and each gives its median step. Usage: run_overhead.py [ROUNDS [STEPS]], with `laggard` on PATH."""
+Two DDP ranks train a model of 200 modules in 4 buckets; sleeps stand for the device. Plain and recorded jobs
+take turns, and each gives its median step.
 
+Usage: run_overhead.py [ROUNDS [STEPS]], with `laggard` on PATH."""
+
+import importlib
+import itertools
 import json
 import statistics
 import subprocess
@@ -35,9 +39,7 @@ def train(rank: int, folder: str, steps: int) -> None:
         optimizer.zero_grad()
         marks.append((time.perf_counter(), time.process_time()))
     if rank == 0:
-        lengths = [
-            [b - a for a, b in zip(it, it[1:], strict=False)] for it in zip(*marks[WARM_UP:], strict=True)
-        ]
+        lengths = [[b - a for a, b in itertools.pairwise(it)] for it in zip(*marks[WARM_UP:], strict=True)]
         Path(folder, "step.json").write_text(json.dumps([1000 * statistics.median(it) for it in lengths]))
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()
@@ -60,9 +62,7 @@ def main(rounds: int = 5, steps: int = 100) -> None:
         added = sorted(pair[1][index] - pair[0][index] for pair in runs)
         middle = statistics.median(added)
         spread = f"{added[0]:+.2f} to {added[-1]:+.2f}"
-        print(
-            f"{name}: {plain:.2f} ms plain, {middle:+.2f} ms recorded ({spread}): {middle / STEP_MS:.2%} of a step"
-        )
+        print(f"{name}: {plain:.2f} ms plain, {middle:+.2f} ms ({spread}): {middle / STEP_MS:.2%} of a step")
     print(
         f"stored: {runs[0][1][2] / (WARM_UP + steps):.0f} bytes a rank and step, with {BUCKETS} collectives"
     )
@@ -70,8 +70,7 @@ def main(rounds: int = 5, steps: int = 100) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["job"]:
-        import torch.multiprocessing
-
-        torch.multiprocessing.start_processes(train, (sys.argv[2], int(sys.argv[3])), 2, start_method="fork")
+        spawn = importlib.import_module("torch.multiprocessing")
+        spawn.start_processes(train, (sys.argv[2], int(sys.argv[3])), 2, start_method="fork")
     else:
         main(*map(int, sys.argv[1:]))

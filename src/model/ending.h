@@ -22,6 +22,8 @@ struct Ending {
     /// The last sequence launched, and the oldest unfinished or -1.
     std::int64_t launched = -1;
     std::int64_t pending = -1;
+    /// The last sequence that finished and that no member could finish alone, or -1.
+    std::int64_t synchronised = -1;
     /// When the pending one was launched.
     Nanos since = 0;
   };

@@ -138,6 +138,13 @@ TEST_F(Hang, AnErrorOnEveryRankBlamesNobody) {
   EXPECT_TRUE(contains(diagnosed().notes.at(0), "KeyError: 'label'"));
 }
 
+TEST_F(Hang, ARecordThatAFullDiskCutIsNoDeath) {
+  ranks_[1] = Builder(1, 4).steps(4);
+  for (const int rank : {0, 2, 3}) ranks_[rank].exit(60000);
+  EXPECT_TRUE(diagnosed().findings.empty());
+  EXPECT_EQ(diagnosed().notes, std::vector<std::string>{"The record of rank 1 ends early: the job went on."});
+}
+
 TEST_F(Hang, FollowsAChainOfWaitsToItsEnd) {
   for (int rank = 0; rank < 2; ++rank) ranks_[rank].launch(1090, 10);
   ranks_[2].launch(1050, 0, 1, LAGGARD_RECEIVE, 3);

@@ -5,19 +5,17 @@ from pathlib import Path
 from types import SimpleNamespace
 
 # Each record's name and fields: t time, u count, i number, r real, s text, g runs of ranks.
-RECORDS = dict(
-    enumerate(
-        "process:iiiuus anchor:ti tick:t name:uus thread:u begin:tu end:tu text:uus integer:uui real:uur step:tu "
-        "update:tuu timer_step:tu group:ssg launch:tuuuuii await:tu complete:tu device_name:s device_work:uiii "
-        "device_collective:uii stage:tssiirrrrrrrrrrrr dropped:tui locked: exit:tus".split(),
-        1,
-    )
-)
+RECORDS = """
+    process:iiiuus anchor:ti tick:t name:uus thread:u begin:tu end:tu text:uus integer:uui real:uur step:tu
+    update:tuu timer_step:tu group:ssg launch:tuuuuii await:tu complete:tu device_name:s device_work:uiii
+    device_collective:uii stage:tssiirrrrrrrrrrrr dropped:tui locked: exit:tus
+"""
 
 
 def records(path):
     data = Path(path).read_bytes()
     assert data[:8] == b"\x89LAGREC\x01"
+    kinds_by_tag = dict(enumerate(RECORDS.split(), 1))
     position, now = 8, 0
 
     def field(kind):
@@ -43,7 +41,7 @@ def records(path):
         return now if kind == "t" else value
 
     while position < len(data) and data[position]:
-        name, kinds = RECORDS[data[position]].split(":")
+        name, kinds = kinds_by_tag[data[position]].split(":")
         position += 1
         fields = [field(kind) for kind in kinds]
         yield name, fields, now

@@ -2,10 +2,9 @@ import asyncio
 import subprocess
 import sys
 
+import laggard
 import pytest
 import record_reader
-
-import laggard
 
 
 @pytest.fixture

@@ -104,7 +104,7 @@ def test_a_hang_is_seen_live_and_named_after_ctrl_c(cli):
         assert [rank["steps"] for rank in cli.analyze("run")["ranks"]][1] == 11
         time.sleep(6)
         rows = cli.run("watch", "run", "--once").stdout.splitlines()
-        assert "all_reduce, for" in rows[1] and "loader wait, for" in rows[2]
+        assert "all_reduce, for" in rows[1] and "loader wait > fetch, for" in rows[2]
     finally:
         os.killpg(job.pid, signal.SIGTERM)
     assert "hung in loader wait" in job.communicate(timeout=60)[0]

@@ -1,9 +1,5 @@
-"""Every collective of torch.distributed, and the moment from which the rank waits for it.
+"""Each collective's launch and end, and the moment from which the rank waits for it."""
 
-They are caught in the dispatcher, which DDP's C++ reducer, FSDP, compiled code and Python calls all pass through.
-A communication hook would see DDP alone, displace the job's own, and change how gradients are rounded."""
-
-import sys
 import time
 import weakref
 from collections.abc import Callable
@@ -13,38 +9,15 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from . import abi
+from . import abi, groups
 from .device import Mark
 from .phases import loop
-from .safety import guarded, is_traced, patch
+from .safety import guarded
 
-_OPERATIONS = {
-    abi.ALL_REDUCE: "allreduce_ allreduce_coalesced_",
-    abi.ALL_GATHER: "allgather_ _allgather_base_ allgather_coalesced_ allgather_into_tensor_coalesced_",
-    abi.REDUCE_SCATTER: "reduce_scatter_ _reduce_scatter_base_ reduce_scatter_tensor_coalesced_",
-    abi.ALL_TO_ALL: "alltoall_ alltoall_base_",
-    abi.BROADCAST: "broadcast_",
-    abi.REDUCE: "reduce_",
-    abi.GATHER: "gather_",
-    abi.SCATTER: "scatter_",
-    abi.BARRIER: "barrier monitored_barrier_",
-    abi.SEND: "send",
-    abi.RECEIVE: "recv_ recv_any_source_",
-}
 # From these files torch calls C++ that launches collectives and waits for them, out of Python's sight.
 _WAITS_UNSEEN = ("torch/nn/parallel/distributed.py", "torch/distributed/utils.py")
 _MOST_REMEMBERED = 4096
-# Below autograd, tensor subclasses and tracing, and on the path of every call.
-_KEY = torch._C.DispatchKey.BackendSelect
 _engine: Any = torch.autograd.Variable._execution_engine
-
-
-@dataclass(slots=True)
-class _Group:
-    ticket: int
-    ranks: tuple[int, ...]
-    runs_on_device: bool
-    sequences: dict[tuple[int, int] | None, int]
 
 
 @dataclass(slots=True)
@@ -61,7 +34,7 @@ class _Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class _Signature:
+class Signature:
     """Where a dispatcher operator has its arguments."""
 
     operation: int
@@ -73,38 +46,19 @@ class _Signature:
 
 @dataclass
 class _State:
-    groups: dict[str, _Group] = field(default_factory=dict)
-    # These outlive destroy_process_group(), since group names start over after it.
-    sequences: dict[Any, dict[tuple[int, int] | None, int]] = field(default_factory=dict)
     by_work: weakref.WeakKeyDictionary[Any, _Launch] = field(default_factory=weakref.WeakKeyDictionary)
     by_storage: dict[int, _Launch] = field(default_factory=dict)
     # While this lives, the caller is handed the same Python object, and so can be matched with its launch.
     latest_work: Any = None
     coalesced: list[_Launch] = field(default_factory=list)
     in_backward: list[_Launch] = field(default_factory=list)
+    uses_ddp: bool = False
     watched_task: int = -1
     drained_task: int | None = None
     callbacks: weakref.WeakSet[Any] = field(default_factory=weakref.WeakSet)
-    libraries: list[Any] = field(default_factory=list)
 
 
 _state = _State()
-
-
-def _find_group(boxed: Any) -> _Group:
-    group = dist.ProcessGroup.unbox(boxed)
-    try:
-        name = group.group_name
-    except RuntimeError:  # Made by hand, not by new_group().
-        name = ""
-    known = _state.groups.get(name)
-    if known is None or not known.ticket:
-        ranks = tuple(dist.distributed_c10d._world.pg_group_ranks.get(group, ()))
-        label = group.group_desc if name and group.group_desc not in ("undefined", "default_pg") else ""
-        sequences = _state.sequences.setdefault((name, ranks), {})
-        ticket = abi.group(name, label, ranks) if name else 0
-        known = _state.groups[name] = _Group(ticket, ranks, group.name() != "gloo", sequences)
-    return known
 
 
 def _tensors(argument: Any) -> list[Any]:
@@ -114,17 +68,19 @@ def _tensors(argument: Any) -> list[Any]:
 
 
 @guarded
-def _before_launch(signature: _Signature, args: tuple[Any, ...], caller: str) -> _Launch | None:
+def before_launch(signature: Signature, args: tuple[Any, ...], caller: str) -> _Launch | None:
     buffers = [_tensors(argument) for argument in args[: signature.group]]
     first = next((tensors[0] for tensors in buffers if tensors), None)
     if first is None or first.is_meta or type(first).__name__ == "FakeTensor":
         return None
-    group = _find_group(args[signature.group])
+    group = groups.find(args[signature.group])
+    on_device = False
     if first.is_cuda:
-        loop.use_device(first.device)
-        if not loop.device or loop.device.capturing():
+        if signature.operation != abi.BARRIER:  # A barrier's device may be a guess.
+            loop.use_device(first.device)
+        if loop.device.capturing() if loop.device else torch.cuda.is_current_stream_capturing():
             return None
-    on_device = first.is_cuda and group.runs_on_device
+        on_device = group.runs_on_device and loop.device is not None
 
     peer, channel = -1, None
     if signature.operation in (abi.SEND, abi.RECEIVE):
@@ -137,12 +93,15 @@ def _before_launch(signature: _Signature, args: tuple[Any, ...], caller: str) ->
     # The dispatcher leaves out trailing arguments that have their default, which for async_op is True.
     index = signature.async_op
     synchronous = not signature.returns_work or (index is not None and index < len(args) and not args[index])
-    blocking = synchronous or (not loop.in_backward and caller.endswith(_WAITS_UNSEEN))
+    from_ddp = caller.endswith(_WAITS_UNSEEN)
+    _state.uses_ddp |= from_ddp
+    blocking = synchronous or (from_ddp and not loop.in_backward)
     size = max(sum(tensor.numel() * tensor.element_size() for tensor in tensors) for tensors in buffers)
     flags = (abi.BLOCKING if blocking else 0) | (abi.ON_DEVICE if on_device else 0)
     size = 0 if signature.operation == abi.BARRIER else size
     ticket = abi.collective_begin(group.ticket, signature.operation, sequence, size, peer, flags)
     launch = _Launch(ticket, signature.operation, blocking, on_device)
+    launch.ends_at_wait = not on_device and (channel is not None or (first.is_cuda and group.runs_on_device))
     if loop.device and on_device:
         launch.arrival, launch.interrupted_activity = loop.device.arrive(synchronous)
     if not blocking:
@@ -180,16 +139,15 @@ def _end_own_backward() -> None:
 
 
 @guarded
-def _after_launch(launch: _Launch, result: Any) -> None:
+def after_launch(launch: _Launch, result: Any) -> None:
     boxed = result[-1] if isinstance(result, tuple) else result
     work = None if boxed is None else dist.Work.unbox(boxed)
     if launch.on_device:
         _follow_on_device(launch, work)
     elif work is None:
         abi.collective_end(launch.ticket)
-    else:
-        point_to_point = launch.operation in (abi.SEND, abi.RECEIVE)
-        launch.ends_at_wait = point_to_point or not _on_completion(work, _Completion(launch.ticket))
+    elif not launch.ends_at_wait:
+        launch.ends_at_wait = not _on_completion(work, _Completion(launch.ticket))
     if work is not None and (launch.ends_at_wait or not launch.blocking):
         _state.by_work[work] = launch
         _state.latest_work = work
@@ -248,7 +206,7 @@ def _on_completion(work: Any, callback: Callable[[Any], None]) -> bool:
 
 
 @guarded
-def _before_wait(handle: Any) -> tuple[list[_Launch], int | None]:
+def before_wait(handle: Any) -> tuple[list[_Launch], int | None]:
     """`handle` is a Work, or the output of a functional collective."""
     _state.latest_work = None
     if isinstance(handle, torch.Tensor):
@@ -266,7 +224,7 @@ def _before_wait(handle: Any) -> tuple[list[_Launch], int | None]:
 
 
 @guarded
-def _after_wait(launches: list[_Launch], interrupted_activity: int | None) -> None:
+def after_wait(launches: list[_Launch], interrupted_activity: int | None) -> None:
     for launch in launches:
         if launch.ends_at_wait:
             launch.ends_at_wait = False
@@ -275,55 +233,17 @@ def _after_wait(launches: list[_Launch], interrupted_activity: int | None) -> No
         loop.device.resume(interrupted_activity)
 
 
-def _after_backward() -> None:
+def after_backward() -> None:
     """DDP has waited for its buckets, which is all that is known of their end if nothing followed them."""
     launches, _state.in_backward, _state.drained_task = _state.in_backward, [], None
-    _after_wait([launch for launch in launches if launch.operation == abi.ALL_REDUCE], None)
+    if _state.uses_ddp:
+        after_wait([launch for launch in launches if launch.operation == abi.ALL_REDUCE], None)
 
 
-def _at_boundary() -> None:
+def at_boundary() -> None:
     _state.latest_work = None
     if len(_state.coalesced) > _MOST_REMEMBERED:
         _state.coalesced.clear()
-
-
-def _launching_kernel(operator: Any, operation: int) -> Callable[..., Any]:
-    schema = operator._schema
-    position = {argument.name: index for index, argument in enumerate(schema.arguments)}
-    peer = position.get("dst", position.get("src"))
-    signature = _Signature(
-        operation, position["process_group"], peer, position.get("async_op"), bool(schema.returns)
-    )
-
-    def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
-        caller = sys._getframe().f_back
-        launch = _before_launch(signature, args, caller.f_code.co_filename if caller else "")
-        result = operator.redispatch(keys.remove(_KEY), *args, **kwargs)
-        if launch:
-            _after_launch(launch, result)
-        return result
-
-    return kernel
-
-
-def _waiting_kernel(keys: Any, tensor: Any) -> Any:
-    waiting = _before_wait(tensor)
-    result = torch.ops._c10d_functional.wait_tensor.default.redispatch(keys.remove(_KEY), tensor)
-    if waiting:
-        _after_wait(*waiting)
-    return result
-
-
-def _wrap_wait(function: Callable[..., Any]) -> Callable[..., Any]:
-    # Named as the method is: that is how pybind11 tells a call of the base method from an override.
-    def wait(self: Any, *args: Any, **kwargs: Any) -> Any:
-        waiting = None if is_traced() else _before_wait(self)
-        result = function(self, *args, **kwargs)
-        if waiting:
-            _after_wait(*waiting)
-        return result
-
-    return wait
 
 
 def finish_callbacks() -> None:
@@ -334,24 +254,5 @@ def finish_callbacks() -> None:
         time.sleep(0.001)
 
 
-def forget_groups() -> None:
-    _state.groups.clear()
-
-
 def forget_parent() -> None:
-    forget_groups()
     _state.callbacks.clear()
-
-
-def install() -> None:
-    if _state.libraries:
-        return
-    _state.libraries += [torch.library.Library(name, "IMPL") for name in ("c10d", "_c10d_functional")]
-    for operation, names in _OPERATIONS.items():
-        for name in names.split():
-            if hasattr(torch.ops.c10d, name):
-                kernel = _launching_kernel(getattr(torch.ops.c10d, name).default, operation)
-                _state.libraries[0].impl(name, kernel, _KEY.name, with_keyset=True)
-    _state.libraries[1].impl("wait_tensor", _waiting_kernel, _KEY.name, with_keyset=True)
-    patch(dist.Work, "wait", _wrap_wait)
-    loop.on_boundary, loop.after_backward = _at_boundary, _after_backward

@@ -49,7 +49,7 @@ class Timeline:
         self._last: Mark | None = None
         self._last_anchor = 0
         self._held_until = 0
-        # The device's clock counts from the first event. `_base` is a recent one, since a float measures from it.
+        # The device's clock counts from the first event. `_base` is a recent one: a float measures from it.
         self._base: Any = None
         self._base_time = 0
         self._offset = 0.0
@@ -65,14 +65,14 @@ class Timeline:
         return self.captures > 0 or bool(self._cuda.is_current_stream_capturing())
 
     def switch(self, activity: int) -> int:
-        """The current stream turns to `activity`, and is the training stream from now on. Returns the last one."""
+        """The current stream becomes the training stream, and turns to `activity`. Returns the last one."""
         before = self.activity
         self._stream = self._cuda.current_stream(self._device)
         self._split(activity)
         return before
 
     def arrive(self, blocking: bool) -> tuple[Mark | None, int | None]:
-        """Marks a collective's launch. If that makes the training stream wait, also returns what it was doing."""
+        """Marks a collective's launch. If the training stream waits for it, also returns what that did."""
         stream = self._cuda.current_stream(self._device)
         if stream != self._stream:
             return self._mark(stream), None

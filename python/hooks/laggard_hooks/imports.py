@@ -1,4 +1,4 @@
-"""Runs code right after a module's import. Every process of a job loads this, so it imports next to nothing."""
+"""Runs code right after a module's import. Every process loads this, so it imports next to nothing."""
 
 from __future__ import annotations
 

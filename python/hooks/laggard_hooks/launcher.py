@@ -1,4 +1,4 @@
-"""A killed rank cannot say what killed it, but its launcher knows. docs/recording-format.md describes the note."""
+"""A killed rank cannot say what killed it, but its launcher can: see docs/recording-format.md."""
 
 import contextlib
 import os

@@ -129,7 +129,7 @@ def _wrap_fetch(function: Function) -> Function:
         if _worker_start:
             abi.end(_worker_start)
             _worker_start = 0
-        # Only for this call, so that a loader that is pickled or inspected still holds the job's own function.
+        # Only for this call, so that a loader that is pickled still holds the job's own function.
         collate = self.collate_fn
         span = abi.begin(_FETCH)
         try:

@@ -17,8 +17,8 @@ FORWARD = abi.intern("forward", abi.COMPUTE)
 BACKWARD = abi.intern("backward", abi.COMPUTE)
 OPTIMIZER = abi.intern("optimizer", abi.OPTIMIZER)
 
-# A job that calls model.forward() shows each of its layers as a model. After this many calls in a row, the rest
-# share one span.
+# A job that calls model.forward() shows each of its layers as a model. After this many calls in a row,
+# the rest share one span.
 _SEPARATE_FORWARDS = 4
 
 # A span's ticket, and what the device did before it, if the span changed that.
@@ -189,7 +189,7 @@ thread = ThreadState()
 
 
 def timed(name: int, on_device: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Wraps a function as a phase, unless it is called inside a forward pass, a loader or another of these."""
+    """Wraps a function as a phase, unless it is called inside a model, a loader or another of these."""
 
     def wrap(function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:

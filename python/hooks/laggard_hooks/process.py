@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import abi, collectives
+from . import abi, collectives, dispatcher, groups
 from .phases import loop
 from .safety import guarded, patch
 
@@ -33,7 +33,7 @@ def _on_collection(stage: str, _details: dict[str, int]) -> None:
 
 @guarded
 def _on_default_group(group: Any) -> None:
-    collectives.forget_groups()
+    groups.forget()
     if group is None:
         collectives.finish_callbacks()
     elif isinstance(group, torch.distributed.ProcessGroup):
@@ -42,7 +42,7 @@ def _on_default_group(group: Any) -> None:
             # For spawned loader workers, which know only their environment.
             os.environ.update(LAGGARD_RANK=str(rank), LAGGARD_WORLD_SIZE=str(world_size))
         abi.set_rank(rank, world_size)
-        collectives.install()
+        dispatcher.install()
 
 
 def _wrap_default_group(function: Function) -> Function:
@@ -55,7 +55,7 @@ def _wrap_default_group(function: Function) -> Function:
 
 @guarded
 def _on_exit() -> None:
-    """Unless an exception ended the job, the recorder's own exit handler comes later and learns the status."""
+    """Unless an exception ended the job, the recorder's own exit handler learns the status later."""
     if _on_collection in gc.callbacks:
         gc.callbacks.remove(_on_collection)
     collectives.finish_callbacks()
@@ -79,6 +79,7 @@ def _wrap_exit(function: Function) -> Function:
 def _forget_parent() -> None:
     loop.forget_parent()
     collectives.forget_parent()
+    groups.forget()
 
 
 def install() -> None:

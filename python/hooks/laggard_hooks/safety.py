@@ -67,7 +67,7 @@ def _skip_frames(code: CodeType, callees_too: bool) -> None:
 
 
 def hide_from_compiler(module: ModuleType) -> None:
-    """Inside a compiled function, torch.compile takes on every frame that starts, unless its code opts out."""
+    """Inside a compiled function, torch.compile takes on every frame whose code does not opt out."""
 
     def hide_code(code: CodeType) -> None:
         _skip_frames(code, callees_too=True)

@@ -54,6 +54,17 @@ bool died_of_its_own(const Ending& ending) {
   return cause_known && !died_of_a_peer(ending);
 }
 
+/// A full disk or a partial copy ends a record, but not its rank.
+void forget_false_endings(Analysis& analysis) {
+  std::vector<int> cut;
+  for (const RankSummary* rank : find_cut_records(analysis.capture)) cut.push_back(rank->rank());
+  if (cut.empty()) return;
+  for (RankSummary& rank : analysis.capture.ranks) {
+    if (std::ranges::binary_search(cut, rank.rank())) rank.info.ending.reset();
+  }
+  analysis.notes.push_back(fmt::format("The record of {} ends early: the job went on.", format_ranks(cut)));
+}
+
 class Inquest {
  public:
   Inquest(Analysis& analysis, Ranks ranks)
@@ -254,6 +265,7 @@ class Inquest {
 namespace laggard {
 
 void diagnose_hang(Analysis& analysis) {
+  hang::forget_false_endings(analysis);
   hang::Ranks ranks;
   for (const RankSummary& rank : analysis.capture.ranks) {
     if (rank.info.ending) ranks.push_back(&rank);

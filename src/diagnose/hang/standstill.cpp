@@ -85,6 +85,35 @@ Nanos Waiter::waited() const {
   return std::max<Nanos>(ending.last_seen - std::max(ending.phase_start, position->since), 0);
 }
 
+std::vector<const RankSummary*> find_cut_records(const Capture& capture) {
+  // A collective that one member finished, and that needs them all, was launched by all.
+  std::map<GroupKey, std::int64_t> finished;
+  std::int64_t last_step = 0;
+  for (const RankSummary& rank : capture.ranks) {
+    if (!rank.info.ending) continue;
+    if (!rank.steps.empty()) last_step = std::max(last_step, rank.steps.back().number);
+    for (const Ending::Position& position : rank.info.ending->positions) {
+      std::int64_t& latest = finished[key_of(rank.info.groups[position.group])];
+      latest = std::max(latest, position.synchronised);
+    }
+  }
+  std::vector<const RankSummary*> cut;
+  for (const RankSummary& rank : capture.ranks) {
+    const auto is_behind = [&](const Ending::Position& position) {
+      return position.peer == kNoPeer &&
+             position.launched < finished[key_of(rank.info.groups[position.group])];
+    };
+    // A live rank's file may just have been read before the others'.
+    if (!rank.info.ending || rank.info.ending->state == Ending::State::running) continue;
+    // A killed one may have lost what followed its last step.
+    if (!rank.info.ending->detail.empty() ||
+        last_step < (rank.steps.empty() ? 0 : rank.steps.back().number) + 2)
+      continue;
+    if (std::ranges::any_of(rank.info.ending->positions, is_behind)) cut.push_back(&rank);
+  }
+  return cut;
+}
+
 Standstill find_standstill(const Capture& capture) {
   Standstill standstill;
   Search search(capture);

@@ -28,4 +28,7 @@ struct Standstill {
 
 Standstill find_standstill(const Capture& capture);
 
+/// The ranks that took part in a collective after their records end, in order of rank.
+std::vector<const RankSummary*> find_cut_records(const Capture& capture);
+
 }  // namespace laggard::hang

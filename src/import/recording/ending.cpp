@@ -118,6 +118,8 @@ std::vector<Ending::Position> find_positions(const std::vector<Collective>& coll
     Ending::Position& position = positions[known->second];
     position.launched = collective.sequence;
     operations[known->second] = collective.operation;
+    if (collective.end != kOpen && synchronises(collective.operation))
+      position.synchronised = collective.sequence;
     if (position.pending >= 0) continue;
     position.since = collective.launch;
     if (collective.end == kOpen && collective.launch >= abandoned) position.pending = collective.sequence;
@@ -140,12 +142,16 @@ void find_host_phase(Ending& ending, const Process& process, const std::vector<S
   const std::uint16_t thread = training_thread(process);
   const Nanos last_loss = process.losses.empty() ? 0 : process.losses.back().end;
   const HostSpan* open = nullptr;
+  const HostSpan* open_phase = nullptr;
   const HostSpan* ended = nullptr;
   for (std::uint32_t index = 0; index < events.spans.size(); ++index) {
     const HostSpan& span = events.spans[index];
     if (span.thread != thread || span.kind == SpanKind::pause) continue;
     if (std::ranges::binary_search(process.passes, index)) continue;
-    if (span.end == kOpen && span.start >= last_loss) open = &span;
+    if (span.end == kOpen && span.start >= last_loss) {
+      open = &span;
+      if (span.kind != SpanKind::annotation) open_phase = &span;
+    }
     if (span.end != kOpen && (ended == nullptr || span.end >= ended->end)) ended = &span;
   }
   const HostSpan* thrown =
@@ -155,6 +161,9 @@ void find_host_phase(Ending& ending, const Process& process, const std::vector<S
                  : ended != nullptr ? "code after " + events.names[ended->name]
                  : steps.empty()    ? "start-up"
                                     : "unmarked code";
+  if (thrown == nullptr && open_phase != nullptr && open_phase != open) {
+    ending.phase = events.names[open_phase->name] + " > " + ending.phase;
+  }
   ending.phase_start = std::max({process.first_seen, current != nullptr ? current->start : 0,
                                  ended != nullptr && thrown == nullptr ? ended->end : 0});
   if (thrown == nullptr && !steps.empty())

@@ -1,7 +1,7 @@
 """Real DDP on two ranks, with a fake of CUDA's events and of NCCL's futures under the hooks.
 
-Kernels take no host time, so the hosts run ahead and launch each collective together. Only the device's timeline
-shows that rank 1 is slow. The fake refuses what CUDA refuses, and has no way to synchronise."""
+Kernels take no host time, so the hosts run ahead and launch each collective together. Only the device's
+timeline shows that rank 1 is slow. The fake refuses what CUDA refuses, and has no way to synchronise."""
 
 import contextlib
 import json

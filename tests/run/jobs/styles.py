@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 
+import laggard
 import torch
 import torch._dynamo
 import torch.distributed as dist
@@ -15,8 +16,6 @@ from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
 from torch.distributed.fsdp import fully_shard
 from torch.nn.parallel import DistributedDataParallel
-
-import laggard
 
 STEPS = 4
 BACKEND = os.environ.get("COMPILE_BACKEND", "aot_eager")

@@ -247,7 +247,7 @@ def at_boundary() -> None:
 
 
 def finish_callbacks() -> None:
-    """A backend's thread that needs the GIL while its group or the interpreter goes away would hang or abort."""
+    """A backend's thread that wants the GIL as its group or Python goes away would hang or abort."""
     _state.latest_work = None
     deadline = time.monotonic() + 1
     while _state.callbacks and time.monotonic() < deadline:

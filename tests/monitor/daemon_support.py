@@ -1,0 +1,118 @@
+"""Starts daemons on sockets and ports of their own, and reads what they serve."""
+
+import contextlib
+import http.server
+import os
+import re
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.MULTILINE)
+LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def eventually(attempt, seconds=60):
+    """The first true result of `attempt`."""
+    deadline = time.monotonic() + seconds
+    while not (result := attempt()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def fetch(url):
+    with DIRECT.open(url, timeout=30) as response:
+        return response.read().decode()
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    """A process that is killed, with its descendants, at the end of the block."""
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, 9)
+        process.wait()
+
+
+def need(command, reason):
+    """Skips the test unless `command` works here."""
+    if not shutil.which(command[0]) or subprocess.run(command, capture_output=True).returncode != 0:
+        pytest.skip(reason)
+
+
+class Daemon:
+    def __init__(self, stack, executable, args, env, prefix):
+        # Not under pytest's folders: those are too long for a socket's name, and closed to other users.
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="laggard-")))
+        self.folder.chmod(0o755)
+        self.socket = self.folder / "control"
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_")}
+        self.env |= {"KINETO_IPC_SOCKET_DIR": str(self.folder), **env}
+        command = [*prefix, executable, "daemon", "--listen", "127.0.0.1:0", "--socket", self.socket, *args]
+        log = stack.enter_context(open(self.folder / "log", "w"))
+        self.process = stack.enter_context(running(command, env=self.env, stderr=log))
+        found = eventually(lambda: re.search(r"http://127.0.0.1:(\d+)", self.log()) or self.process.poll())
+        assert self.process.poll() is None, self.log()
+        self.port = int(found[1])
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def page(self):
+        return fetch(f"http://127.0.0.1:{self.port}/metrics")
+
+    def series(self, name, **wanted):
+        """(labels, value) of each series of that name with these labels."""
+        found = [
+            (dict(LABEL.findall(text)), float(v)) for n, text, v in SAMPLE.findall(self.page()) if n == name
+        ]
+        return [(labels, value) for labels, value in found if wanted.items() <= labels.items()]
+
+    def value(self, name, **wanted):
+        return eventually(lambda: self.series(name, **wanted))[0][1]
+
+    def need(self, collector):
+        """Skips the test if this machine does not allow that collector."""
+        labels, up = eventually(lambda: self.series("laggard_collector_up", collector=collector))[0]
+        if not up:
+            pytest.skip(labels["reason"])
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=30)
+
+
+@pytest.fixture(name="start_daemon")
+def start_daemon_fixture(cli):
+    with contextlib.ExitStack() as stack:
+        yield lambda *args, env=None, prefix=(): Daemon(stack, cli.executable, args, env or {}, prefix)
+
+
+@contextlib.contextmanager
+def http_server(handler):
+    """The address of a server on loopback whose `handler(request, body)` returns a status and a body."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def answer(self):
+            status, body = handler(self, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST = answer
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()

@@ -106,6 +106,20 @@ TEST(SpdlLog, TellsAStallFromAPauseOrSaysUnknown) {
   EXPECT_TRUE(std::isnan(middle("")));
 }
 
+TEST(SpdlLog, ASinksWaitThatMayBeCutShortIsUnknown) {
+  const auto wait = [](int items, double get_ms) {
+    std::string line = queue_line(items, 10, get_ms, 0);
+    return import_spdl(line.replace(line.find("decode[4]"), 9, "sink"))
+        .stages.at(0)
+        .samples.at(0)
+        .get_wait_seconds;
+  };
+  EXPECT_EQ(wait(200, 25), 0.025);
+  EXPECT_EQ(wait(20, 250), 0.25);
+  EXPECT_TRUE(std::isnan(wait(20, 25)));
+  EXPECT_TRUE(std::isnan(wait(200, 0)));
+}
+
 TEST(SpdlLog, ReadsOldLines) {
   const Imported log = import_spdl(
       "2025-05-01 09:06:00,000 [I]: [2_decode_queue]\tProcessed    40 items in   10.0 [sec]. QPS: 4.0. "

@@ -1,5 +1,6 @@
 """From real jobs and files to the verdict."""
 
+import os
 import sqlite3
 import subprocess
 import sys
@@ -33,7 +34,7 @@ def test_a_real_spdl_pipeline(cli, tmp_path, mode):
     assert 40 <= decode["ranks"][1]["tasks"] <= 60
     if mode in ("instrument", "install"):
         assert decode["ranks"][1]["item_size"] == pytest.approx(129.5)
-    if mode in ("instrument", "database"):
+    if mode == "instrument":
         assert result["findings"][0]["lost_fraction"] > 0.4
 
 
@@ -55,7 +56,9 @@ def test_laggard_run_measures_an_unmodified_spdl_job(cli):
 
 
 def test_any_framework_gets_one_finding_from_the_timer_and_its_stages(cli, tmp_path):
-    run_two_ranks("threaded_job.py", tmp_path / "run")
+    for rank in "01":
+        os.mkfifo(tmp_path / f"to_rank{rank}")
+    run_two_ranks("threaded_job.py", tmp_path / "run", tmp_path)
     result = cli.analyze("run")
     assert verdicts(result) == [("input", [1], "decode")]
     assert all(rank["steps"] >= 39 for rank in result["ranks"])

@@ -36,7 +36,7 @@ std::optional<Claim> claim_spdl_database(const InputFile& file, std::string_view
 
 void read_spdl_database_file(const InputFile& file, ImportContext& context) {
   Database database = Database::open_read_only(file.path);
-  read_spdl_database(database, rank_from_path(file.path).value_or(0), context);
+  read_spdl_database(database, rank_from_path(file.path).value_or(kUnnumberedRank), context);
 }
 
 std::optional<Claim> claim_spdl_log(const InputFile& file, std::string_view head) {
@@ -44,9 +44,9 @@ std::optional<Claim> claim_spdl_log(const InputFile& file, std::string_view head
 }
 
 void read_spdl_log_file(const InputFile& file, ImportContext& context) {
-  read_spdl_log(*context.open(), rank_from_path(file.path).value_or(0), context);
   // The job may print its step costs into the same log.
   read_training_log(*open_file(file.path), context);
+  read_spdl_log(*context.open(), rank_from_path(file.path).value_or(kUnnumberedRank), context);
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace laggard {
 /// Each reader stops, with a warning, after this many samples or reports of one file.
 inline constexpr std::size_t kMostStageSamples = 4'000'000;
 inline constexpr std::size_t kMostStageSeries = 200'000;
-inline constexpr int kHighestStageRank = 1 << 24;
+/// The loader gives series of this rank the number that it finds for the file's own rank.
+inline constexpr int kUnnumberedRank = -1;
 
 bool is_stage_table(std::string_view head);
 void read_stage_table(ByteSource& source, ImportContext& context);

@@ -65,6 +65,13 @@ void correct_stalls(std::vector<StageSample>& samples) {
   }
 }
 
+/// Training waits for SPDL's sink in slices of 0.1 s, and only the last slice of a wait is counted.
+bool may_be_sliced(const StageSample& sink) {
+  constexpr double kSliceSeconds = 0.1;
+  return sink.readiness < 0.8 && sink.get_wait_seconds <= kSliceSeconds &&
+         (1 - sink.readiness) / sink.items_per_second > kSliceSeconds;
+}
+
 void copy_task_fields(const StageSample& from, StageSample& to) {
   to.tasks = from.tasks;
   to.failures = from.failures;
@@ -88,6 +95,14 @@ void join_tasks(const std::vector<StageSample>& tasks, std::vector<StageSample>&
       copy_task_fields(task, samples.emplace_back(StageSample{.time = task.time}));
     }
   }
+}
+
+void list_rank(int rank, ImportContext& context) {
+  if (rank == kUnnumberedRank && !context.events().empty()) return;  // The file's steps list it.
+  RankEvents events;
+  events.info.sampled = true;
+  if (rank != kUnnumberedRank) events.info.rank = rank;
+  context.add_rank(std::move(events));
 }
 
 }  // namespace
@@ -126,6 +141,7 @@ void SpdlReports::add_queue(int rank, std::string_view name, StageSample sample)
     latest_[rank] = std::max(latest_[rank], found.clock);
   }
   if (sample.items_per_second == 0) sample.get_wait_seconds = StageSample::kUnknown;  // No get has returned.
+  if (found.series.stage == "sink" && may_be_sliced(sample)) sample.get_wait_seconds = StageSample::kUnknown;
   found.run_seconds += sample.seconds;
   found.run_items += items_of(sample);
   ++found.run_reports;
@@ -158,11 +174,7 @@ void SpdlReports::hand_over(ImportContext& context) {
       }
       stage.series.wall_clock = false;
     }
-    if (std::exchange(listed, stage.series.rank) != stage.series.rank) {
-      RankEvents events;
-      events.info = {.rank = stage.series.rank, .sampled = true};
-      context.add_rank(std::move(events));
-    }
+    if (std::exchange(listed, stage.series.rank) != stage.series.rank) list_rank(stage.series.rank, context);
     if (!stage.series.samples.empty()) context.add_stage(std::move(stage.series));
   }
 }

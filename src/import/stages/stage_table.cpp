@@ -9,6 +9,7 @@
 
 #include "base/csv.h"
 #include "base/error.h"
+#include "base/rank_name.h"
 #include "base/text.h"
 #include "import/stages/readers.h"
 
@@ -98,7 +99,7 @@ class StageTable {
 
   void read_row() {
     const Nanos time = table_.time(time_);
-    const auto rank = static_cast<int>(table_.integer(rank_, 0, kHighestStageRank));
+    const auto rank = static_cast<int>(table_.integer(rank_, 0, kMostRanks - 1));
     const auto position = static_cast<int>(position_ ? table_.integer(*position_, -1'000'000, 1'000'000) : 0);
     const TableMetric& kind = metric();
     const std::string_view name = name_in(stage_);

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/rank_name.h"
 #include "base/text.h"
 #include "base/utf16.h"
 
@@ -52,7 +53,7 @@ std::optional<int> rank_label(std::string_view line) {
   if (at == std::string_view::npos) return std::nullopt;
   line.remove_prefix(at + kOpening.size());
   const std::optional<double> rank = take_number(line);
-  if (!rank || *rank > 1 << 24 || !line.starts_with(']')) return std::nullopt;
+  if (!rank || *rank >= kMostRanks || !line.starts_with(']')) return std::nullopt;
   return static_cast<int>(*rank);
 }
 

@@ -61,8 +61,8 @@ def main() -> int:
     )
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--dftracer", type=Path, help="a virtual environment with dftracer")
-    parser.add_argument("--batches", type=int, default=200, help="of 500 rounds each")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--batches", type=int, default=100, help="of 500 rounds each")
+    parser.add_argument("--repeats", type=int, default=11)
     options = parser.parse_args()
     build = options.build.resolve()
 

@@ -1,5 +1,7 @@
 #include "preload/paths.h"
 
+#include <sys/auxv.h>
+
 #include <cstdlib>
 
 namespace laggard::preload {
@@ -154,6 +156,27 @@ constinit FolderList included_folders;
 constinit FolderList excluded_folders;
 constinit std::string_view run_folder;
 
+/// Python's "lib" folder under each name that it goes by, since a virtual environment links to another.
+constinit PathText python_libraries[3]{};
+constinit std::size_t python_library_count = 0;
+
+void note_interpreter(const char* program) {
+  PathText& library = python_libraries[python_library_count];
+  if (program == nullptr || !make_absolute(library, program)) return;
+  const std::size_t prefix = library.view().rfind("/bin/python");
+  if (prefix == std::string_view::npos) return;
+  library.cut(prefix).add("/lib");
+  ++python_library_count;
+}
+
+/// Resolving a module's path looks at every folder above it, thousands of times in importing PyTorch.
+bool leads_to_python(std::string_view path) {
+  for (std::size_t index = 0; index < python_library_count; ++index) {
+    if (is_under(python_libraries[index].view(), path)) return true;
+  }
+  return false;
+}
+
 bool accept_absolute(PathText& absolute, long length) {
   if (length <= 0 || absolute.bytes[0] != '/') return false;
   absolute.cut(length == 1 ? 0 : static_cast<std::size_t>(length));
@@ -210,6 +233,13 @@ bool make_absolute(PathText& absolute, const char* path) {
 void configure_filter() {
   included_folders.parse(std::getenv("LAGGARD_IO_INCLUDE"));
   excluded_folders.parse(std::getenv("LAGGARD_IO_EXCLUDE"));
+  static PathText executable;
+  if (accept_absolute(executable, syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable.bytes,
+                                          kLongestPath - 1))) {
+    note_interpreter(executable.bytes);
+  }
+  note_interpreter(program_invocation_name);
+  note_interpreter(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));  // NOLINT(performance-no-int-to-ptr)
 }
 
 void exclude_run_folder(std::string_view folder) {
@@ -221,7 +251,8 @@ bool passes_filter(const PathText& path) {
   if (absolute == run_folder || ends(absolute, kTraceSuffix) || ends(absolute, ".laggard")) return false;
   const std::size_t excluded = excluded_folders.depth_of(absolute);
   if (!included_folders.empty()) return included_folders.depth_of(absolute) > excluded;
-  return excluded == 0 && !belongs_to_system(absolute) && !belongs_to_python(absolute);
+  return excluded == 0 && !belongs_to_system(absolute) && !belongs_to_python(absolute) &&
+         !leads_to_python(absolute);
 }
 
 }  // namespace laggard::preload

@@ -14,6 +14,24 @@ bool loads_data(const IoCall& call) {
   return call.kind == IoKind::read || call.kind == IoKind::metadata || call.kind == IoKind::map;
 }
 
+struct WeightedLatency {
+  Nanos latency = 0;
+  std::int64_t weight = 0;
+};
+
+/// 0 if nothing has weight.
+Nanos weighted_median(std::vector<WeightedLatency>& values) {
+  std::ranges::sort(values, {}, &WeightedLatency::latency);
+  std::int64_t total = 0;
+  for (const WeightedLatency& value : values) total += value.weight;
+  std::int64_t seen = 0;
+  for (const WeightedLatency& value : values) {
+    seen += value.weight;
+    if (seen > 0 && 2 * seen >= total) return value.latency;
+  }
+  return 0;
+}
+
 struct IoThread {
   std::vector<const IoCall*> calls;
   std::vector<const ThreadUsage*> usage;
@@ -45,8 +63,8 @@ class IoStepReducer {
   }
 
   void count_calls() {
-    std::vector<std::vector<Nanos>> reads(steps_.size());
-    std::vector<std::vector<Nanos>> metadata(steps_.size());
+    std::vector<std::vector<WeightedLatency>> reads(steps_.size());
+    std::vector<std::vector<WeightedLatency>> metadata(steps_.size());
     for (const IoCall& call : events_.io.calls) {
       const std::size_t index = first_ending_after(call.start);
       if (index == steps_.size() || !steps_[index].span.contains(call.start)) continue;
@@ -57,16 +75,16 @@ class IoStepReducer {
       if (call.kind == IoKind::read) {
         step.reads += call.count;
         step.bytes_read += call.bytes;
-        if (call.bytes > 0)
-          reads[index].push_back(latency);  // finding the end of a file says nothing of storage
+        // By bytes, or the many tiny reads of a file's headers would speak for the one that brings its data.
+        reads[index].push_back({latency, events_.io.bytes_known ? call.bytes : call.count});
       } else if (call.kind == IoKind::metadata) {
         step.metadata_calls += call.count;
-        metadata[index].push_back(latency);
+        metadata[index].push_back({latency, call.count});
       }
     }
     for (std::size_t index = 0; index < steps_.size(); ++index) {
-      summary_.steps[index].median_read = middle(reads[index]);
-      summary_.steps[index].median_metadata = middle(metadata[index]);
+      summary_.steps[index].median_read = weighted_median(reads[index]);
+      summary_.steps[index].median_metadata = weighted_median(metadata[index]);
     }
   }
 
@@ -92,13 +110,6 @@ class IoStepReducer {
   }
 
  private:
-  static Nanos middle(std::vector<Nanos>& values) {
-    if (values.empty()) return 0;
-    const auto place = values.begin() + (std::ssize(values) - 1) / 2;
-    std::ranges::nth_element(values, place);
-    return *place;
-  }
-
   std::size_t first_ending_after(Nanos time) const {
     return std::ranges::upper_bound(steps_, time, {}, [](const StepSummary& step) { return step.span.end; }) -
            steps_.begin();

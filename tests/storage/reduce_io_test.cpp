@@ -64,6 +64,16 @@ TEST(ReduceIo, TimesAgreeWithACountOfEveryMoment) {
   }
 }
 
+TEST(ReduceIo, TheMedianReadIsTheOneThatBringsTheData) {
+  RankEvents events;
+  for (Nanos start = 0; start < 80; start += 10)
+    events.io.calls.push_back({.start = start, .end = start + 3, .bytes = 512, .kind = IoKind::read});
+  events.io.calls.push_back({.start = 100, .end = 450, .bytes = 1 << 27, .kind = IoKind::read});
+  RankSummary so_far;
+  so_far.steps.push_back({.span = {0, 1000}});
+  EXPECT_EQ(reduce_io(events, so_far, {}, {})->steps[0].median_read, 350);
+}
+
 TEST(ReduceIo, ManyFilesAndALongRunStayBoundedAndAddUp) {
   RankEvents events;
   for (Nanos index = 0; index < 2000; ++index) {

@@ -205,11 +205,13 @@ def test_a_running_process_can_be_read(tracer, cli):
 
 def test_python_imports_are_left_out(cli):
     tracer = Tracer(cli)
-    (tracer.work / "helper.py").write_text("import json, sqlite3, email.parser, numpy")
+    (tracer.work / "helper.py").write_text(
+        "import json, sqlite3, email.parser, numpy, os; os.path.realpath(numpy.__file__)"
+    )
     tracer.run(sys.executable, "-c", "import helper; open('data', 'rb').read()")
     calls = tracer.calls()
     assert {c.path for c in calls if c.kind in (READ, WRITE)} == {"data"}
-    assert len(calls) < 600
+    assert not [c.path for c in calls if f"{sys.prefix}/lib/".startswith(f"{c.path}/")]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ inline constexpr double kSmallestGap = 0.02;
 inline constexpr double kSignificant = 3.5;
 /// The chance that we accept of naming ranks for stalls that really fall on any rank alike.
 inline constexpr double kChanceOfCoincidence = 0.01;
+/// A rank that arrives last at this share of its collectives needs only the smallest gap to be named.
+inline constexpr double kAlwaysLast = 0.9;
 /// The fastest ranks of this share are the anchor of "normal", so that up to the rest may be slow.
 inline constexpr double kFastShare = 0.10;
 /// Likewise for the good steps of a run.

@@ -78,6 +78,9 @@ std::vector<Interval> find_waits(RankEvents& events, const std::vector<bool>& on
     Interval wait{collective.awaited, collective.end};
     if (collective.awaited == kUnknownTime) {
       wait = gap_ending_with(busy, collective);
+      // A rank that issues another collective is not blocked yet.
+      const auto later = std::ranges::lower_bound(launches, wait.end);
+      if (later != launches.begin()) wait.start = std::max(wait.start, *(later - 1));
       if (wait.start < wait.end) collective.awaited = wait.start;
     }
     if (wait.start < wait.end) waits.push_back(wait);

@@ -68,20 +68,33 @@ class Inquiry {
   }
 
   std::shared_ptr<Survey> survey(Cause cause) {
+    // A cut-off file may have lost collectives or operators, and their time would look like a pause.
     std::vector<bool> excused(table_.rows());
     for (std::size_t row = 0; row < table_.rows(); ++row)
       excused[row] = hides_waits(cause) || (cause == Cause::host && table_.rank(row).cut_off);
-    auto surveyed = std::make_shared<Survey>(survey_cause(table_, roles_, cause, std::move(excused)));
-    if (cause == Cause::host && any_rank(&RankSummary::cut_off)) {
-      // A cut-off file may have lost collectives or operators, and their time would look like a pause.
+    auto surveyed = std::make_shared<Survey>(survey_cause(table_, roles_, cause, excused));
+    if (cause != Cause::host || hides_waits(cause)) return surveyed;
+
+    std::vector<int> waiting;
+    for (const std::size_t row : find_untraced_waits(table_, *surveyed)) {
+      excused[row] = true;
+      waiting.push_back(table_.rank(row).rank());
+    }
+    if (!waiting.empty()) {
+      analysis_.notes.push_back(
+          fmt::format("The untraced time of {} ends just as a late peer arrives, so it is taken for waiting "
+                      "in a call that the input does not show.",
+                      format_ranks(waiting)));
+      surveyed = std::make_shared<Survey>(survey_cause(table_, roles_, cause, excused));
+    }
+    if (std::ranges::find(excused, true) != excused.end()) {
       hidden_.corrections.push_back({cause, [this, surveyed](std::size_t row, std::size_t column) {
-                                       return table_.rank(row).cut_off
+                                       return surveyed->excused[row]
                                                   ? table_.spent(Cause::host, row, column) -
                                                         surveyed->normal(row, column)
                                                   : 0;
                                      }});
     }
-
     return surveyed;
   }
 

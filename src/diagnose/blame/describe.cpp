@@ -214,6 +214,8 @@ void describe_job(const StepTable& table, const Suspect& suspect, const Phrases&
   if (!suspect.removes_all)
     sentence +=
         fmt::format(", against {} in the run's good steps", format_duration(means.spent - means.removed));
+  if (suspect.cause() == Cause::communication && suspect.removes_all)
+    sentence += ", counting concurrent ones in full";
   finding.evidence.push_back(sentence + '.');
 }
 

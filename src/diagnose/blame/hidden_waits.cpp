@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <tuple>
 
 #include "diagnose/thresholds.h"
 
@@ -23,7 +25,86 @@ Fix clip_to_least(const StepTable& table, Cause cause) {
           }};
 }
 
+constexpr std::size_t kMostStepsChecked = 16;
+/// A pause ends with a peer's arrival if they lie within this share of its length, in this share of the
+/// steps.
+constexpr double kCoincidence = 0.01;
+constexpr double kCoincidingSteps = 0.8;
+
+Nanos launch_of(const CollectiveSummary& collective) {
+  return collective.start - static_cast<Nanos>(collective.queued);
+}
+
+/// The aligned time at which a rank launched a step's collective number `ordinal`; kUnknownTime if it did
+/// not.
+Nanos launch_in_step(const StepTable& table, std::size_t row, std::size_t column, std::size_t ordinal) {
+  const RankSummary& rank = table.rank(row);
+  const int step = static_cast<int>(table.step_index(row, column));
+  const auto first = std::ranges::partition_point(rank.collectives, [&](const CollectiveSummary& collective) {
+    return collective.step == kNoStep ? launch_of(collective) < rank.steps[step].span.start
+                                      : collective.step < step;
+  });
+  const std::size_t index = first - rank.collectives.begin() + ordinal;
+  if (index >= rank.collectives.size() || rank.collectives[index].step != step) return kUnknownTime;
+  return table.diagnosis(row).clock.align(launch_of(rank.collectives[index]));
+}
+
+struct Pause {
+  float length = 0;
+  /// That of the first collective launched after it, within its step.
+  std::size_t ordinal = 0;
+};
+
+/// Each step's longest pause that a launch ends.
+std::vector<Pause> longest_pauses(const RankSummary& rank) {
+  std::vector<Pause> pauses(1);
+  std::size_t launches = 0;
+  for (const Block& block : rank.program.blocks) {
+    if (block.then == Block::Then::launch) {
+      if (block.work[Cause::host] > pauses.back().length) pauses.back() = {block.work[Cause::host], launches};
+      ++launches;
+    }
+    if (!block.ends_step) continue;
+    pauses.emplace_back();
+    launches = 0;
+  }
+  return pauses;
+}
+
 }  // namespace
+
+std::vector<std::size_t> find_untraced_waits(const StepTable& table, const Survey& host) {
+  std::map<std::tuple<std::size_t, std::size_t, std::size_t>, Nanos> known;
+  const auto last_normal_peer = [&](std::size_t role, std::size_t column, std::size_t ordinal) {
+    const auto [entry, added] = known.try_emplace({role, column, ordinal}, kUnknownTime / 2);
+    for (std::size_t row = 0; added && row < table.rows(); ++row) {
+      if (host.role_of[row] == role && !host.is_outlying(row, column))
+        entry->second = std::max(entry->second, launch_in_step(table, row, column, ordinal));
+    }
+    return entry->second;
+  };
+  std::vector<std::size_t> waiting;
+  for (const Outlier& outlier : host.outliers) {
+    if (!table.matched() || !table.has_steps()) break;
+    const std::vector<Pause> pauses = longest_pauses(table.rank(outlier.row));
+    std::size_t checked = 0;
+    double coinciding = 0;
+    for (std::size_t column = 0; column < table.columns() && checked < kMostStepsChecked; ++column) {
+      if (!outlier.columns[column]) continue;
+      ++checked;
+      const Pause pause = pauses[table.step_index(outlier.row, column)];
+      const Nanos resumed = launch_in_step(table, outlier.row, column, pause.ordinal);
+      if (resumed == kUnknownTime) continue;
+      const double apart =
+          std::abs(static_cast<double>(resumed) -
+                   static_cast<double>(last_normal_peer(host.role_of[outlier.row], column, pause.ordinal)));
+      coinciding += apart <= kCoincidence * pause.length ? 1 : 0;
+    }
+    if (checked > 1 && coinciding >= kCoincidingSteps * static_cast<double>(checked))
+      waiting.push_back(outlier.row);
+  }
+  return waiting;
+}
 
 HiddenWaits find_hidden_waits(const StepTable& table) {
   if (table.matched() || table.rows() < 2) return {};

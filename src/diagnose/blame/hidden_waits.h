@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "diagnose/blame/replay.h"
+#include "diagnose/blame/survey.h"
 
 namespace laggard {
 
@@ -17,5 +18,9 @@ struct HiddenWaits {
 
 /// For a job whose ranks keep in step, though no collective is seen to tie them.
 HiddenWaits find_hidden_waits(const StepTable& table);
+
+/// The outliers in host time whose pause ends, step after step, just as a late peer reaches the same point of
+/// the program. They wait for that peer in a call that was not traced.
+std::vector<std::size_t> find_untraced_waits(const StepTable& table, const Survey& host);
 
 }  // namespace laggard

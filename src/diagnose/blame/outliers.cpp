@@ -128,6 +128,10 @@ class OutlierSearch {
       steady[row] =
           level[row] - level[typical] > threshold::kSignificant * std::hypot(error[row], error[typical]);
     }
+    const double middle = level[order[(order.size() - 1) / 2]];
+    for (std::size_t row = 0; row < rules_.suspected.size(); ++row) {
+      if (rules_.suspected[row] && level[row] - middle > rules_.smallest_gap) steady[row] = true;
+    }
     return steady;
   }
 

@@ -47,6 +47,8 @@ struct ComparisonRules {
   double anchor = 0;
   /// A stall that happens only once names its row if it is at least this long.
   double single_stall = 0;
+  /// Rows that other evidence points to, for which the smallest gap is enough. May be empty.
+  std::vector<bool> suspected = {};
 };
 
 /// Finds the rows that are slower than their peers: throughout, in episodes, or in stalls that fall on them

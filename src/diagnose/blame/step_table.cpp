@@ -43,6 +43,7 @@ StepTable::StepTable(Analysis& analysis) : analysis_(analysis) {
     steps_.assign(rows(), 0);
   }
   sum_transfers();
+  find_always_last();
   for (std::size_t row = 0; row < rows(); ++row) {
     for (std::size_t column = 0; column < columns(); ++column)
       mean_step_ += static_cast<double>(time(row, column).total());
@@ -148,6 +149,24 @@ void StepTable::sum_transfers() {
         transfers_[row * columns() + column] += static_cast<float>(match.transfer);
       }
     }
+  }
+}
+
+void StepTable::find_always_last() {
+  for (const std::uint32_t index : ranks_) {
+    double matches = 0;
+    double last = 0;
+    double log_chance = std::log(static_cast<double>(rows()));
+    for (const std::uint32_t id : analysis_.matching.match_of[index]) {
+      if (id == kUnmatched) continue;
+      const Match& match = analysis_.matching.matches[id];
+      ++matches;
+      if (match.last.rank != index || match.wait <= analysis_.ranks[index].clock.error) continue;
+      ++last;
+      log_chance -= std::log(match.member_count);
+    }
+    always_last_.push_back(last >= threshold::kAlwaysLast * matches &&
+                           log_chance < 2 * std::log(threshold::kChanceOfCoincidence));
   }
 }
 

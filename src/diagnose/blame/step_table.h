@@ -40,6 +40,10 @@ class StepTable {
   /// it is the transfers of its whole matches.
   float spent(Cause cause, std::size_t row, std::size_t column) const;
 
+  /// True if the rank is the last to arrive at nearly all of its collectives, too many for chance. With few
+  /// steps that is the larger sample.
+  bool always_last(std::size_t row) const { return always_last_[row]; }
+
   /// The mean over all cells, in nanoseconds.
   double mean_step() const { return mean_step_; }
   /// True when collectives tie the rows together.
@@ -51,12 +55,14 @@ class StepTable {
   void drop_warm_up(std::vector<std::string>& notes);
   void index_steps();
   void sum_transfers();
+  void find_always_last();
 
   const Analysis& analysis_;
   std::vector<std::uint32_t> ranks_;
   std::vector<std::int64_t> numbers_;
   std::vector<std::uint32_t> steps_;
   std::vector<float> transfers_;
+  std::vector<bool> always_last_;
   double mean_step_ = 0;
   bool has_steps_ = false;
   bool matched_ = false;

@@ -53,12 +53,14 @@ Survey survey_cause(const StepTable& table, const std::vector<Role>& roles, Caus
                 .outlier_of = std::vector(table.rows(), -1),
                 .excused = std::move(excused)};
   // A checkpoint is deliberate, so one is proof enough. Any rank can have one hiccup.
-  const ComparisonRules rules{smallest_gap(table), threshold::kFastShare,
-                              cause == Cause::checkpoint ? 0 : table.mean_step()};
+  ComparisonRules rules{smallest_gap(table), threshold::kFastShare,
+                        cause == Cause::checkpoint ? 0 : table.mean_step()};
   for (const Role& role : roles) {
     Grid grid(role.rows.size(), table.columns());
+    rules.suspected.clear();
     for (std::size_t peer = 0; peer < role.rows.size(); ++peer) {
       survey.role_of[role.rows[peer]] = survey.roles.size();
+      rules.suspected.push_back(table.always_last(role.rows[peer]));
       for (std::size_t column = 0; column < table.columns(); ++column)
         grid[peer][column] = table.spent(cause, role.rows[peer], column);
     }

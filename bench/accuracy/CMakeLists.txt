@@ -1,0 +1,6 @@
+if(NOT TARGET laggard_simulator)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/simulator simulator)
+endif()
+add_executable(accuracy_bench accuracy.cpp)
+laggard_configure(accuracy_bench)
+target_link_libraries(accuracy_bench PRIVATE laggard_simulator)

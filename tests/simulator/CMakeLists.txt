@@ -1,0 +1,2 @@
+laggard_library(simulator laggard_reduce laggard_diagnose)
+target_include_directories(laggard_simulator PUBLIC ${PROJECT_SOURCE_DIR}/tests)

@@ -107,7 +107,7 @@ std::string csv_field(double number) {
 
 std::string csv_field(std::string_view label) {
   // A spreadsheet would run these as formulas.
-  const std::string text = (label.find_first_of("=+-@\t\r") == 0 ? "'" : "") + std::string(label);
+  std::string text = (label.find_first_of("=+-@\t\r") == 0 ? "'" : "") + std::string(label);
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);

@@ -73,7 +73,8 @@ class ModeTally {
     ++sum_.ranks;
     sum_.total += static_cast<double>(mode.total) / steps;
     sum_.exposed += static_cast<double>(mode.exposed) / steps;
-    sum_.step += static_cast<double>(overlap.elapsed) / steps;
+    // The windows leave out the time in which the device idles between steps.
+    sum_.step += static_cast<double>(std::max(overlap.elapsed, rank.total ? rank.total->total() : 0)) / steps;
     // Only compute that does not hide this mode yet can hide more of it.
     double gain = static_cast<double>(std::min(mode.exposed, overlap.compute - mode.overlapped())) / steps;
     if (traffic.timed > 0 && traffic.timed >= (1 - kSameTrafficTolerance) * traffic.operators) {

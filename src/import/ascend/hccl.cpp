@@ -31,7 +31,8 @@ std::int64_t buffer_bytes(Operation operation, std::int64_t counted, std::int64_
   return counted > 0 && members > 0 && !__builtin_mul_overflow(counted, members, &bytes) ? bytes : -1;
 }
 
-std::optional<int> small_number(simdjson::simdjson_result<simdjson::dom::element> element) {
+template <typename Element>
+std::optional<int> small_number(const Element& element) {
   std::int64_t number = 0;
   if (element.get(number) != simdjson::SUCCESS || number < 0 || number > kMostRanks) return std::nullopt;
   return static_cast<int>(number);
@@ -42,7 +43,7 @@ Group read_parallel_group(std::string_view key, simdjson::dom::element descripti
   if (std::string_view label; description["group_name"].get(label) == simdjson::SUCCESS) group.label = label;
   if (simdjson::dom::array members; description["global_ranks"].get(members) == simdjson::SUCCESS) {
     for (simdjson::dom::element member : members) {
-      if (const auto rank = small_number(std::move(member))) group.ranks.push_back(*rank);
+      if (const auto rank = small_number(member)) group.ranks.push_back(*rank);
     }
   }
   std::ranges::sort(group.ranks);

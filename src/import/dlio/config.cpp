@@ -20,7 +20,8 @@ std::optional<Value> setting(const YAML::Node& parent, const char* key) {
     throw Error(std::string(key) + " has the unexpected value " + node.Scalar());
   }
   if constexpr (std::is_arithmetic_v<Value>) {
-    if (!(static_cast<double>(value) >= 0 && static_cast<double>(value) < 1e18)) {
+    const bool in_range = static_cast<double>(value) >= 0 && static_cast<double>(value) < 1e18;
+    if (!in_range) {
       throw Error(std::string(key) + " is out of range");
     }
   }

@@ -81,10 +81,12 @@ class IostatReader {
         in_string_ = true;
       } else if (c == '{' || c == '[') {
         if (depth_++ == kSampleDepth) begin_sample();
-      } else if ((c == '}' || c == ']') && depth_ > 0 && --depth_ == kSampleDepth) {
-        text_ += c;
-        end_sample();
-        continue;
+      } else if ((c == '}' || c == ']') && depth_ > 0) {
+        if (--depth_ == kSampleDepth) {
+          text_ += c;
+          end_sample();
+          continue;
+        }
       }
       if (depth_ > kSampleDepth || text_.size() < kLargestHeader) text_ += c;
     }

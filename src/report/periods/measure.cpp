@@ -140,9 +140,9 @@ class PeriodMeter {
   }
 
   static bool add(PeriodMeasures& result, std::string_view metric, std::string_view unit,
-                  std::vector<double> values) {
+                  std::vector<double> values, double overall) {
     const auto distribution = distribution_of(std::move(values));
-    if (distribution) result.measures.push_back({metric, {}, {}, unit, *distribution});
+    if (distribution) result.measures.push_back({metric, {}, {}, unit, *distribution, overall});
     return distribution.has_value();
   }
 
@@ -150,8 +150,8 @@ class PeriodMeter {
     double bytes = 0;
     for (const auto& [rank, part] : period.parts)
       bytes += static_cast<double>(std::max<std::int64_t>(part->bytes, 0));
-    if (bytes > 0)
-      add(result, kCheckpointMbPerSecond, "MB/s", {bytes / kBytesInMb / to_seconds(period.span->length())});
+    const double rate = bytes / kBytesInMb / to_seconds(period.span->length());
+    if (bytes > 0) add(result, kCheckpointMbPerSecond, "MB/s", {rate}, rate);
   }
 
   static bool add_batch_rates(const JobPeriod& period, PeriodMeasures& result) {
@@ -161,12 +161,17 @@ class PeriodMeter {
       for (std::size_t batch = 0; batch < part->batch_rates.size(); ++batch)
         rates[batch] += part->batch_rates[batch];
     }
-    return add(result, kSamplesPerSecond, "samples/s", std::move(rates));
+    // The batches are of one size, so their harmonic mean is the samples over the time.
+    double seconds_a_sample = 0;
+    for (const double rate : rates) seconds_a_sample += 1 / rate;
+    const double overall = static_cast<double>(rates.size()) / seconds_a_sample;
+    return add(result, kSamplesPerSecond, "samples/s", std::move(rates), overall);
   }
 
   struct StepRate {
     double samples = 0;
     double steps = 0;
+    double samples_done = 0;
     int ranks = 0;
   };
 
@@ -187,6 +192,7 @@ class PeriodMeter {
       StepRate& rate = rates[step->number];
       rate.samples += step->samples / to_seconds(length);
       rate.steps += 1 / to_seconds(length);
+      rate.samples_done += step->samples;
       ++rate.ranks;
     }
   }
@@ -200,13 +206,16 @@ class PeriodMeter {
     for (const auto& [number, rate] : rates) ranks = std::max(ranks, rate.ranks);
     std::vector<double> samples;
     std::vector<double> steps;
+    double samples_done = 0;
     for (const auto& [number, rate] : rates) {
       // A step that some rank lacks would look slow.
       if (rate.samples > 0 && rate.ranks == ranks) samples.push_back(rate.samples);
       steps.push_back(rate.steps / rate.ranks);
+      samples_done += rate.samples_done;
     }
-    if (!add(result, kSamplesPerSecond, "samples/s", std::move(samples)))
-      add(result, kStepsPerSecond, "steps/s", std::move(steps));
+    const double seconds = to_seconds(period.span->length());
+    if (add(result, kSamplesPerSecond, "samples/s", std::move(samples), samples_done / seconds)) return;
+    add(result, kStepsPerSecond, "steps/s", std::move(steps), static_cast<double>(rates.size()) / seconds);
   }
 
   /// A node's samples are on the clock of its ranks.

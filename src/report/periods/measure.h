@@ -22,6 +22,8 @@ struct Measure {
   std::string_view device;
   std::string_view unit;
   Distribution values;
+  /// For a throughput, the period's work over its duration, which a few slow steps lower more than the mean.
+  std::optional<double> overall = {};
 };
 
 /// An epoch, an evaluation, a checkpoint or the whole run, across ranks. Its texts point into the analysis.

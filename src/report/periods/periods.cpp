@@ -31,7 +31,7 @@ std::string period_line(const PeriodMeasures& period) {
   std::vector<std::string> parts;
   for (const std::string_view metric : {kSamplesPerSecond, kStepsPerSecond, kCheckpointMbPerSecond}) {
     if (const Measure* rate = highest(period, metric))
-      parts.push_back(fmt::format("{} {}", three_digits(rate->values.mean), rate->unit));
+      parts.push_back(fmt::format("{} {}", three_digits(*rate->overall), rate->unit));
   }
   constexpr std::pair<const char*, std::string_view> kTraffic[] = {
       {metric::kDiskReadMb, "reads"}, {metric::kDiskWriteMb, "writes"}, {"disk.total_mb", "moves"}};
@@ -63,7 +63,7 @@ void write_measure(JsonWriter& json, const Measure& measure) {
   json.field("unit", measure.unit).field("count", values.count).field("mean", values.mean);
   if (!std::isnan(values.std)) json.field("std", values.std);
   json.field("min", values.min).field("median", values.median).field("p90", values.p90);
-  json.field("p99", values.p99).field("max", values.max).end_object();
+  json.field("p99", values.p99).field("max", values.max).field("overall", measure.overall).end_object();
 }
 
 std::optional<std::string> text_or_null(std::string_view text) {
@@ -81,7 +81,7 @@ std::string periods_text(const Analysis& analysis) {
   });
   if (count == 0) return {};
   if (shown < count) lines += fmt::format("  and {} more in laggard.db\n", count - shown);
-  return "Throughput, busiest disk and CPU (means):\n" + lines;
+  return "Throughput, and the means of the busiest disk and the CPU:\n" + lines;
 }
 
 void periods_json(const Analysis& analysis, JsonWriter& json) {
@@ -106,16 +106,16 @@ void periods_tables(const Analysis& analysis, Database& database) {
       "CREATE TABLE period_statistics (kind TEXT NOT NULL, number INTEGER NOT NULL, metric TEXT NOT NULL, "
       "host TEXT, device TEXT, unit TEXT, count INTEGER NOT NULL, mean REAL, std REAL, min REAL, median "
       "REAL, "
-      "p90 REAL, p99 REAL, max REAL)");
+      "p90 REAL, p99 REAL, max REAL, overall REAL)");
   Statement insert_period = database.prepare("INSERT INTO periods VALUES (?, ?, ?, ?)");
   Statement insert =
-      database.prepare("INSERT INTO period_statistics VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+      database.prepare("INSERT INTO period_statistics VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   measure_periods(analysis, Hosts::apart, [&](const PeriodMeasures& period) {
     insert_period.run(period.kind, period.number, period.span.start, period.span.end);
-    for (const auto& [metric, host, device, unit, values] : period.measures) {
+    for (const auto& [metric, host, device, unit, values, overall] : period.measures) {
       insert.run(period.kind, period.number, valid_utf8(metric), text_or_null(host), text_or_null(device),
                  text_or_null(unit), values.count, values.mean, values.std, values.min, values.median,
-                 values.p90, values.p99, values.max);
+                 values.p90, values.p99, values.max, overall);
     }
     return true;
   });

@@ -1,0 +1,1 @@
+laggard_test(overlap laggard_masking)

@@ -79,6 +79,22 @@ TEST(Comparison, NamesNoRankWhenAllChangeAlike) {
   EXPECT_FALSE(runs.regressed(0));
 }
 
+TEST(Comparison, BlamesTheWorkAndNotTheWaitWhenTheSlowRankChanges) {
+  RunProfile after = run_with_input(60);
+  for (auto& [number, rank] : after.ranks) rank.phases = {0, 100, 0, 15, 0, 45};
+  const Comparison runs = compare_runs(run_with_input(0), after);
+  EXPECT_TRUE(runs.attribution->ranks.empty());
+  EXPECT_EQ(runs.attribution->phase.name, "host");
+}
+
+TEST(Comparison, AFindingThatEasedOnTheSideAddsNothingToThePrediction) {
+  RunProfile before = run_with_input(50);
+  RunProfile after = run_with_input(0);
+  before.findings = {{"host", {}, "", "", 0.36}, {"input", {2}, "", "", 0.33}};
+  after.findings = {{"host", {}, "", "", 0.2}};
+  EXPECT_DOUBLE_EQ(compare_runs(before, after).gain->predicted, 0.33);
+}
+
 TEST(Comparison, ALargerBatchIsNoRegression) {
   RunProfile before = run_with_input(0);
   RunProfile after = run_with_input(50);

@@ -25,6 +25,7 @@ class JobMaker {
     add_stages();
     add_series();
     add_conclusions();
+    add_hang();
     return std::move(analysis_);
   }
 
@@ -164,6 +165,19 @@ class JobMaker {
          .headline = "Rank 2 (" + host_of(job_.culprit()) + ") starves for data",
          .evidence = {"It waits 74 ms a step for its loader; the others wait 4 ms." + job_.suffix},
          .advice = "Check that disk." + job_.suffix}};
+  }
+
+  void add_hang() {
+    for (RankSummary& rank : analysis_.capture.ranks) {
+      const bool stuck = rank.rank() == job_.culprit();
+      rank.info.ending = {.state = Ending::State::running,
+                          .last_seen = now_ + 5 * kSecond,
+                          .phase = (stuck ? "data_loading" : "all_reduce") + job_.suffix,
+                          .phase_start = now_ + (stuck ? 0 : noisy_ms(120)),
+                          .in_collective = !stuck};
+    }
+    analysis_.findings.push_back(
+        {.cause = Cause::hang, .ranks = {job_.culprit()}, .headline = "Rank 2 hangs"});
   }
 
   const SyntheticJob& job_;

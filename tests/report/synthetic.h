@@ -7,7 +7,8 @@
 namespace laggard {
 
 /// A made-up job with every kind of data that the page shows. In the middle half of the run `culprit()` waits
-/// 70 ms for data, and once, at `spike_step()`, the last rank computes for 300 ms more.
+/// 70 ms for data, and once, at `spike_step()`, the last rank computes for 300 ms more. In the end the
+/// culprit hangs.
 struct SyntheticJob {
   int ranks = 8;
   int steps = 60;

@@ -96,6 +96,8 @@ def test_every_section_draws_with_units_and_values(page, cli):
     assert len(shared) > 4
     assert len(set(shared)) == 1
 
+    expect(page.locator(".finding figcaption").last).to_contain_text("last phase")
+
     tooltip = page.locator("#tooltip")
     page.locator(".finding canvas").first.hover()
     expect(tooltip).to_contain_text(re.compile(r"Step \d+Rank 2 \(node0\): 7\d(\.\d)? ms"))

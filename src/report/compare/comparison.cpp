@@ -107,10 +107,14 @@ Attribution attribute_change(const Comparison& runs) {
   const double difference = runs.step_time->difference();
   std::vector<int> ranks = ranks_behind(runs, difference);
   std::vector<PartChange> phases = phase_changes(runs, ranks);
-  if (!ranks.empty()) phases.resize(kComparedOwnPhases);
   const auto share = [&](const PartChange& phase) { return phase.difference() / difference; };
+  PartChange largest = std::ranges::max(phases, {}, share);
+  // Waiting is a symptom: one rank's work, a different rank's each step, makes all the others wait.
+  const PartChange own = std::ranges::max(std::span(phases).first(kComparedOwnPhases), {}, share);
+  const double if_all_wait = share(own) * static_cast<double>(runs.after.ranks.size());
+  if (!ranks.empty() || (largest.name == "waiting" && if_all_wait >= kRankShareOfChange)) largest = own;
   std::vector<PartChange> names = name_changes(runs, ranks, difference);
-  return {std::move(ranks), std::ranges::max(phases, {}, share), std::move(names)};
+  return {std::move(ranks), std::move(largest), std::move(names)};
 }
 
 bool same_fault(const RunProfile::Cause& a, const RunProfile::Cause& b) {
@@ -163,13 +167,17 @@ NoiseFrom noise_source(const RunProfile& before, const RunProfile& after) {
   return went ? NoiseFrom::after : NoiseFrom::before;
 }
 
+/// Each cost is that of fixing one cause alone. Causes overlap, so a sum is only a bound, as is the cost of a
+/// cause that remains in part.
 std::optional<Gain> gain_of(const Comparison& runs) {
   std::optional<Gain> gain;
-  for (const FindingChange& change : runs.findings) {
-    if (change.status > FindingChange::Status::eased || !change.before->lost_fraction) continue;
-    if (!gain) gain.emplace();
-    gain->predicted = std::min(1.0, gain->predicted + *change.before->lost_fraction);
-    gain->upper_bound |= change.before->upper_bound;
+  for (const auto status : {FindingChange::Status::gone, FindingChange::Status::eased}) {
+    for (const FindingChange& change : runs.findings) {
+      if (change.status != status || !change.before->lost_fraction) continue;
+      const bool bound = gain || change.before->upper_bound || status == FindingChange::Status::eased;
+      gain = Gain{std::min(1.0, (gain ? gain->predicted : 0) + *change.before->lost_fraction), bound};
+    }
+    if (gain) break;
   }
   if (gain && runs.deciding()) gain->achieved = -runs.slowdown();
   return gain;

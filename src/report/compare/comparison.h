@@ -43,7 +43,7 @@ struct FindingChange {
 
 /// Shares of the earlier run's time.
 struct Gain {
-  /// What the findings that went or eased were said to cost.
+  /// What the findings that went (or, if none did, that eased) were said to cost.
   double predicted = 0;
   bool upper_bound = false;
   std::optional<double> achieved;

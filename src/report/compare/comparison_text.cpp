@@ -21,6 +21,7 @@ std::string signed_percent(double fraction) {
 }
 
 std::string phase_title(const std::string& phase) {
+  if (phase == "host") return "host time";
   return phase == "input" ? "input wait" : phase == "waiting" ? "waiting for peers" : phase;
 }
 
@@ -77,7 +78,7 @@ std::string describe_attribution(const Comparison& runs) {
     who += fmt::format(" ({})", printable(runs.after.ranks.at(cause.ranks[0]).host));
   }
   std::string text =
-      fmt::format("\nThe largest part is {}{}: {} -> {} a step.\n", phase_title(cause.phase.name), who,
+      fmt::format("\nThe main cause is {}{}: {} -> {} a step.\n", phase_title(cause.phase.name), who,
                   duration_or_dash(cause.phase.before), duration_or_dash(cause.phase.after));
   text += change_header(runs.after.ranks.size() > 1 ? "a step, mean of all ranks" : "a step");
   for (const PartChange& phase : runs.phases) text += change_row(phase, phase_title(phase.name));

@@ -15,8 +15,8 @@ constexpr std::size_t kMostEpisodes = 300;
 constexpr std::size_t kMostNamedCulprits = 3;
 constexpr std::size_t kPointsInProof = 2400;
 
-constexpr std::array kProofTitles{"Wait for input", "Compute", "Checkpointing",
-                                  "Host pauses and untraced code", "Exposed communication"};
+constexpr std::array kProofTitles{"Wait for input", "Compute", "Checkpointing", "Host time",
+                                  "Exposed communication"};
 
 /// A step in which the fault shows, and by how many milliseconds.
 struct Symptom {

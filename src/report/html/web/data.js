@@ -7,7 +7,7 @@ export const PHASES = [
   { key: "input", label: "Input wait" },
   { key: "compute", label: "Compute" },
   { key: "checkpoint", label: "Checkpoint" },
-  { key: "host", label: "Host" },
+  { key: "host", label: "Host time" },
   { key: "communication", label: "Communication" },
   { key: "waiting", label: "Waiting for peers" },
 ];

@@ -45,7 +45,11 @@ export function disclosure(label, build) {
 }
 
 export function commandLine(text) {
-  const code = el("code", text);
+  // In whole words, so that a line never breaks within "--ranks".
+  const code = el(
+    "code",
+    text.split(/(?<= )/).map((word) => el("span", word)),
+  );
   const copy = button("Copy", () => {
     getSelection().selectAllChildren(code);
     // Unlike navigator.clipboard, this works from a notebook's sandboxed frame.

@@ -72,7 +72,7 @@ function proofOf(finding) {
   if (finding.cause === "hang" && report.ranks.some((rank) => rank.ending)) return [endingBars(finding)];
   const withBars = timedRanks().length > 0 && finding.panels.length === 0;
   return [
-    ...finding.panels.map((panel) => lineChart(panel, finding.panels.length > 1 ? 170 : 240, [finding])),
+    ...finding.panels.map((panel) => lineChart(panel, finding.panels.length > 1 ? 170 : 270, [finding])),
     withBars && notableRankBars(MOST_PROVING_BARS, (rank) => finding.ranks.includes(rank.rank)),
   ];
 }
@@ -86,7 +86,7 @@ function findingCard(finding, index, openStep) {
   ];
   const fixed =
     report.meanStep &&
-    `: a step would take ${finding.upperBound ? "at best " : ""}${formatDuration(report.meanStep * (1 - finding.cost))}`;
+    `Without it a step would take ${finding.upperBound ? "at best " : ""}${formatDuration(report.meanStep * (1 - finding.cost))}.`;
   const text = el(
     "div.stack",
     report.findings.length > 1 && el("h3", `${index + 1}. ${finding.headline}`),
@@ -94,7 +94,8 @@ function findingCard(finding, index, openStep) {
       el(
         "p",
         el("b.cost", costOf(finding)),
-        el("span.muted", `of the run to win back${finding.cause === "hang" ? "" : (fixed ?? "")}`),
+        el("span.muted", "of the run is lost to this."),
+        finding.cause !== "hang" && fixed && el("div.muted", fixed),
       ),
     el(
       "div.row",
@@ -161,9 +162,12 @@ export function findingsSection(openStep) {
     el("header.stack.tight", el("h1", verdict()), facts()),
     report.findings.map((finding, index) => findingCard(finding, index, openStep)),
     report.findings.length === 0 &&
-      !hasTime &&
-      report.stages.length === 0 &&
-      el("p.muted", "The input has no steps to diagnose. What it does hold is below."),
+      el(
+        "p",
+        hasTime || report.stages.length > 0
+          ? "Nothing that this input shows costs enough to report."
+          : "The input has no steps to diagnose. What it does hold is below.",
+      ),
     report.moreFindings > 0 &&
       el("p.muted", `${countOf(report.moreFindings, "cheaper finding")} in summary.json.`),
     smallPrint(),

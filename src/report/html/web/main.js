@@ -43,7 +43,7 @@ function buildSections() {
       id: "steps",
       link: "Steps",
       title: "Where the time goes",
-      help: "Communication counts only where no compute hides it. Host is pauses, launch overhead and untraced code.",
+      help: "Communication counts only where no compute hides it. Host time is pauses, launch overhead and untraced code.",
       content: stepCards(),
     },
     {

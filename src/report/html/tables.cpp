@@ -10,15 +10,30 @@ namespace {
 constexpr std::size_t kMostTableRows = 200;
 constexpr std::size_t kMostModes = 16;
 constexpr std::size_t kMostWarnings = 300;
-constexpr std::array kEndingStates{"finished", "failed", "vanished", "still running"};
 
 template <typename T>
 std::span<const T> first_rows(const std::vector<T>& rows, std::size_t limit = kMostTableRows) {
   return std::span(rows).first(std::min(limit, rows.size()));
 }
 
+const char* state_name(Ending::State state) {
+  switch (state) {
+    case Ending::State::finished:
+      return "finished";
+    case Ending::State::failed:
+      return "failed";
+    case Ending::State::vanished:
+      return "vanished";
+    case Ending::State::running:
+      return "still running";
+    case Ending::State::interrupted:
+      return "interrupted";
+  }
+  return "ended";
+}
+
 void write_ending(JsonWriter& json, const Ending& ending, const Clock& clock) {
-  json.key("ending").begin_object().field("state", kEndingStates[static_cast<std::size_t>(ending.state)]);
+  json.key("ending").begin_object().field("state", state_name(ending.state));
   json.field("phase", abbreviate(ending.phase, 80)).field("inCollective", ending.in_collective);
   json.field("since", to_ms(clock.align(ending.phase_start > 0 ? ending.phase_start : ending.last_seen)));
   json.field("lastSeen", to_ms(clock.align(ending.last_seen))).end_object();

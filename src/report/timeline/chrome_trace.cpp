@@ -13,10 +13,6 @@
 namespace laggard {
 namespace {
 
-constexpr std::array kSpanCategories{"annotation",  "operator",   "compute",   "optimizer",
-                                     "input",       "checkpoint", "pause",     "launch",
-                                     "device_sync", "wait",       "background"};
-constexpr std::array kDeviceCategories{"kernel", "communication", "memory"};
 /// Summaries do not tell when a rank's first event was, so the origin lies well before what they do tell.
 constexpr Nanos kOriginMargin = 24 * 3600 * kSecond;
 
@@ -157,8 +153,7 @@ class RankTrace {
           for (const SpanArgument& argument : arguments)
             json.field(events.names[argument.key], events.names[argument.value]);
           if (!arguments.empty()) json.end_object();
-          track.add(kSpanCategories[static_cast<std::size_t>(span.kind)], events.names[span.name],
-                    placed.span, json.take());
+          track.add(to_string(span.kind), events.names[span.name], placed.span, json.take());
         });
   }
 
@@ -192,8 +187,8 @@ class RankTrace {
         [&](int stream) { return lane_name(events.streams, stream, "stream"); },
         [&](Track& track, const Placed& placed) {
           const DeviceEvent& event = events.device[placed.index];
-          track.add(kDeviceCategories[static_cast<std::size_t>(event.kind)], events.names[event.name],
-                    placed.span);
+          track.add(event.kind == DeviceKind::compute ? "kernel" : to_string(event.kind),
+                    events.names[event.name], placed.span);
         });
   }
 

@@ -1,13 +1,11 @@
 #include "cli/run.h"
 
 #include <chrono>
-#include <csignal>
-#include <cstdio>
 #include <memory>
 #include <thread>
 
-#include "base/text.h"
 #include "cli/analyze.h"
+#include "run/job.h"
 #include "run/live_view.h"
 #include "run/session.h"
 
@@ -28,17 +26,9 @@ Analysis analyze_once_settled(const AnalyzeRequest& request) {
 int run_and_analyze(const RunRequest& request, const std::string& report) {
   const RunOutcome outcome = record_job(request);
   if (outcome.to_analyse.empty()) return outcome.status;
-  // Nothing that goes wrong from here on may replace the job's status.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  try {
-    const AnalyzeRequest analysis{
-        .paths = {outcome.to_analyse},
-        .output = report.empty() ? (outcome.to_analyse / "report").string() : report};
-    publish(analyze_once_settled(analysis), analysis);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "laggard: warning: the analysis failed: %s\n", printable(error.what()).c_str());
-  }
+  const AnalyzeRequest analysis{.paths = {outcome.to_analyse},
+                                .output = report.empty() ? (outcome.to_analyse / "report").string() : report};
+  run_apart("the analysis", [&] { publish(analyze_once_settled(analysis), analysis); });
   return outcome.status;
 }
 

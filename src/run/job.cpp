@@ -82,7 +82,38 @@ void pass_on(const siginfo_t& info, const Job& job, pid_t pid) {
   if (!has_it) kill(pid, signal);
 }
 
+int wait_for(pid_t pid, const HeldSignals& signals, const Job& job) {
+  int status = 0;
+  while (waitpid(pid, &status, WNOHANG) == 0) {
+    const siginfo_t info = signals.next();
+    if (info.si_signo != SIGCHLD) pass_on(info, job, pid);
+  }
+  return status;
+}
+
 }  // namespace
+
+void run_apart(const char* what, const std::function<void()>& work) {
+  const auto warn = [&](std::string_view reason) {
+    std::fprintf(stderr, "laggard: warning: %s failed: %s\n", what, printable(reason).c_str());
+  };
+  const HeldSignals signals;
+  std::fflush(nullptr);
+  const pid_t pid = fork();
+  if (pid == 0) {
+    signals.restore();
+    try {
+      work();
+    } catch (const std::exception& error) {
+      warn(error.what());
+    }
+    std::fflush(nullptr);
+    _exit(0);
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+  if (pid < 0) return warn(std::strerror(errno));
+  if (const int status = wait_for(pid, signals, {}); WIFSIGNALED(status)) warn(strsignal(WTERMSIG(status)));
+}
 
 JobResult run_job(const Job& job) {
   const HeldSignals signals;
@@ -101,11 +132,7 @@ JobResult run_job(const Job& job) {
     fmt::print(stderr, "laggard: cannot run {}: {}\n", printable(job.command[0]), std::strerror(error));
   if (started && job.on_start) job.on_start();
 
-  int status = 0;
-  while (waitpid(pid, &status, WNOHANG) == 0) {
-    const siginfo_t info = signals.next();
-    if (info.si_signo != SIGCHLD) pass_on(info, job, pid);
-  }
+  const int status = wait_for(pid, signals, job);
   if (WIFSIGNALED(status)) return {kSignalled + WTERMSIG(status), pid, WTERMSIG(status), started};
   return {WEXITSTATUS(status), pid, 0, started};
 }

@@ -29,4 +29,8 @@ struct JobResult {
 /// Runs the job to its end, and passes signals on to it. The process must have one thread.
 JobResult run_job(const Job& job);
 
+/// Does `work` in a child, so that nothing that befalls it (an error, Ctrl-C, the out-of-memory killer)
+/// replaces this process's exit status. A failure is a warning that names `what`.
+void run_apart(const char* what, const std::function<void()>& work);
+
 }  // namespace laggard

@@ -76,6 +76,13 @@ TEST_F(Hang, NamesTheLiveRankThatDidNotArrive) {
   EXPECT_NEAR(*hang.lost_fraction, 0.98, 0.01);
 }
 
+TEST_F(Hang, ARankThatMakesProgressAloneIsBusyNotHung) {
+  start_live(61000);
+  ranks_[2].span(1000, 60000, "forward").begin(60900, "forward").tick(61000);
+  others_wait(2, 61000);
+  EXPECT_EQ(finding().headline, "Rank 2 (node) is still busy in forward");
+}
+
 TEST_F(Hang, AShortWaitOfALiveJobIsNone) {
   start_live(20000);
   ranks_[2].begin(1000, "save checkpoint", LAGGARD_KIND_CHECKPOINT).tick(20000);

@@ -48,6 +48,12 @@ def test_the_jobs_arguments_and_streams_are_its_own(cli):
     assert "recorded nothing" in done.stderr
 
 
+def test_a_failed_analysis_does_not_replace_the_status(cli):
+    (cli.folder / "file").touch()
+    done = cli.run("run", "--report", "file/report", *python(STEPS + "raise SystemExit(5)"), status=5)
+    assert "the analysis failed" in done.stderr
+
+
 def test_a_missing_command_gives_127(cli):
     assert "cannot run no-such-command" in cli.run("run", "--", "no-such-command", status=127).stderr
 

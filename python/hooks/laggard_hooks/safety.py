@@ -2,7 +2,10 @@
 
 import contextlib
 import functools
+import inspect
+import signal
 import sys
+import traceback
 from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, ParamSpec, TypeVar
@@ -49,9 +52,6 @@ def guarded(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _
 
 
 def _raised_by_signal_handler(error: Exception) -> bool:
-    import signal
-    import traceback
-
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
     codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
     return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
@@ -78,7 +78,10 @@ def hide_from_compiler(module: ModuleType) -> None:
     def hide_members(owner: object) -> None:
         for member in vars(owner).values():
             if isinstance(member, type | FunctionType) and member.__module__ == module.__name__:
-                hide_members(member) if isinstance(member, type) else hide_code(member.__code__)
+                if isinstance(member, type):
+                    hide_members(member)
+                else:
+                    hide_code(inspect.unwrap(member).__code__)
 
     hide_members(module)
 

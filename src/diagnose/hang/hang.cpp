@@ -203,17 +203,20 @@ class Inquest {
   }
 
   void report_absence(const Ranks& absent, Confidence confidence, Nanos waited) {
-    const State state = ending_of(absent.front()).state;
-    const bool dead =
-        state == State::failed ||
-        (state == State::vanished && (died_of_its_own(ending_of(absent.front())) ||
-                                      last_seen_ - ending_of(absent.front()).last_seen > waited / 2));
-    Finding& finding = state == State::finished
-                           ? report(absent, confidence, waited, "left the job early", "left_early")
-                       : dead        ? report(absent, confidence, waited, "died", "died")
-                       : waited == 0 ? report(absent, confidence, waited, "stopped", "absent")
-                                     : report(absent, confidence, waited, "hung", "absent");
-    finding.evidence.push_back(describe_wait(standstill_.waiters));
+    const Ending& ending = ending_of(absent.front());
+    const bool fell_silent = ending.state == State::vanished && last_seen_ - ending.last_seen > waited / 2;
+    const auto add = [&](Confidence how_sure, const char* verb, const char* reason) {
+      report(absent, how_sure, waited, verb, reason).evidence.push_back(describe_wait(standstill_.waiters));
+    };
+    if (ending.state == State::finished) return add(confidence, "left the job early", "left_early");
+    if (died_of_its_own(ending) || fell_silent) return add(confidence, "died", "died");
+    if (waited == 0) return add(confidence, "stopped", "absent");
+    // It goes from phase to phase, as in an evaluation that one rank runs alone.
+    if (ending.last_seen - ending.phase_start < waited / 2) {
+      return add(Confidence::medium, live_ ? "is still busy" : "was still busy", "absent");
+    }
+    add(ending.phase.find("checkpoint") == std::string::npos ? confidence : Confidence::medium, "hung",
+        "absent");
   }
 
   void report_deadlock(Nanos waited) {

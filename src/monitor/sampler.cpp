@@ -1,6 +1,7 @@
 #include "monitor/sampler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "monitor/clock.h"
 #include "monitor/host.h"
@@ -68,8 +69,12 @@ void Sampler::boost(Nanos duration, Nanos sample_interval, const std::vector<Col
 void Sampler::end_boost() {
   boost_end_ = kNever;
   sample_interval_ = usual_sample_interval_;
-  for (LaneState& lane : lanes_)
-    std::erase_if(lane.entries, [](const auto& entry) { return entry->temporary; });
+  for (LaneState& lane : lanes_) {
+    for (; !lane.entries.empty() && lane.entries.back()->temporary; lane.entries.pop_back()) {
+      lane.retired.push_back(lane.entries.back());
+    }
+    lane.changed.notify_all();
+  }
 }
 
 Nanos Sampler::period_of(const Entry& entry) const {
@@ -107,6 +112,13 @@ void Sampler::run(Lane lane) {
   while (!stopping_) {
     const Nanos now = steady_now();
     if (now >= boost_end_) end_boost();
+    if (!state.retired.empty()) {
+      auto retired = std::exchange(state.retired, {});
+      lock.unlock();
+      retired.clear();
+      lock.lock();
+      continue;
+    }
     Nanos wake = reports ? std::min(next_report_, boost_end_) : kNever;
     for (const auto& entry : state.entries) {
       if (due(*entry) <= now) ready.push_back(entry);

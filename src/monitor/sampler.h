@@ -48,6 +48,8 @@ class Sampler {
   };
   struct LaneState {
     std::vector<std::shared_ptr<Entry>> entries;
+    /// Closing counters is slow, so the lane's own thread does it, without the lock.
+    std::vector<std::shared_ptr<Entry>> retired;
     std::condition_variable changed;
     std::thread thread;
   };

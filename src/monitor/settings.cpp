@@ -83,7 +83,7 @@ Nanos parse_duration(std::string_view text, std::string_view option) {
       std::ranges::find_if(kSuffixes, [&](const auto& each) { return text.ends_with(each.first); });
   const auto number = to_number<double>(text.substr(0, text.size() - unit->first.size()));
   const double seconds = number.value_or(0) * unit->second;
-  if (!(seconds >= 1e-3 && seconds <= 3650.0 * 86400)) {
+  if (std::isnan(seconds) || seconds < 1e-3 || seconds > 3650.0 * 86400) {
     throw Error(fmt::format("{} takes a duration from 1ms to 3650d, such as 25ms, 60s or 7d, not '{}'",
                             option, text));
   }

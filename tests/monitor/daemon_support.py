@@ -61,7 +61,7 @@ class Daemon:
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_")}
         self.env |= {"KINETO_IPC_SOCKET_DIR": str(self.folder), **env}
         command = [*prefix, executable, "daemon", "--listen", "127.0.0.1:0", "--socket", self.socket, *args]
-        log = stack.enter_context(open(self.folder / "log", "w"))
+        log = stack.enter_context((self.folder / "log").open("w"))
         self.process = stack.enter_context(running(command, env=self.env, stderr=log))
         found = eventually(lambda: re.search(r"http://127.0.0.1:(\d+)", self.log()) or self.process.poll())
         assert self.process.poll() is None, self.log()

@@ -170,6 +170,15 @@ TEST_F(NodeSigns, WhatHealthyHostsAndTimesShowTooIsNoReason) {
   EXPECT_EQ(finding.reason + finding.advice, "");
 }
 
+TEST_F(NodeSigns, WhatHealthyRanksShareGetsNoAdvice) {
+  measure("n1", metric::kCpuSteal, "", 30, 30);
+  analysis.findings = {{.cause = Cause::input, .ranks = {1}}};
+  analysis.capture.ranks[0].info.host = "n1";
+  diagnose_node(analysis);
+  EXPECT_EQ(analysis.findings[0].evidence, Sentences{"The hypervisor takes 30% of the CPU time of n1."});
+  EXPECT_EQ(analysis.findings[0].reason + analysis.findings[0].advice, "");
+}
+
 TEST_F(NodeSigns, OtherHostsAndTimesAreNeitherCitedNorKept) {
   measure("n0", metric::kDiskUtilisation, "sdb", 0, 99);
   measure("n10", metric::kDiskUtilisation, "sdb", 0, 99);

@@ -56,7 +56,8 @@ def test_bad_usage_is_explained(cli, args, message):
 
 def test_defaults_are_loopback_and_a_socket_that_the_command_finds(cli):
     need(["unshare", "-rn", "true"], "needs a network namespace")
-    script = """laggard daemon 2>log & until laggard daemon status >status 2>&1; do kill -0 $! || break; sleep 0.05; done
+    script = """laggard daemon 2>log &
+                until laggard daemon status >status 2>&1; do kill -0 $! || break; sleep 0.05; done
                 cat /proc/net/unix; kill $!; wait"""
     env = {k: v for k, v in os.environ.items() if k != "KINETO_IPC_SOCKET_DIR"}
     sockets = subprocess.check_output(

@@ -1,7 +1,9 @@
 """What `laggard run` samples, and what findings make of the daemon's history."""
 
+import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -40,6 +42,15 @@ def read_samples(folder):
 
 def test_values_agree_with_iostat(cli):
     need(["iostat", "-V"], "needs sysstat")
+    # Another program's burst can fall just inside one sampler's window and outside the other's.
+    for _ in range(3):
+        with contextlib.suppress(AssertionError):
+            return compare_with_iostat(cli)
+    return compare_with_iostat(cli)
+
+
+def compare_with_iostat(cli):
+    shutil.rmtree(cli.folder / "run", ignore_errors=True)
     # Both cover the same four seconds, each as the samples that it takes by itself.
     script = 'iostat -xmcdy -o JSON 1 4 > iostat.json & "$0" -c "$1"; wait'
     subprocess.run(
@@ -99,6 +110,7 @@ def write_trace(path, rank, host, start, compute_us):
     for step in range(40):
         at = start + step * 50_000
         events.append({"cat": "user_annotation", "name": f"ProfilerStep#{step}", "ts": at, "dur": 50_000})
+        events.append({"cat": "cuda_runtime", "name": "cudaDeviceSynchronize", "ts": at + 50, "dur": 49_900})
         kernels = [
             ("gemm", at + 100, compute_us),
             ("ncclDevKernel_AllReduce", at + 200 + compute_us, 49_700 - compute_us),

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -117,7 +118,7 @@ def test_it_explains_when_nothing_matches(cli, job):
 
 
 def test_it_explains_when_a_rank_runs_its_own_profiler(cli, job):
-    """Last, since the profiler stays on."""
+    """From here on, rank 1 cannot be traced."""
     (job.folder / "profile").touch()
     eventually((job.folder / "profiling").exists)
 
@@ -127,3 +128,16 @@ def test_it_explains_when_a_rank_runs_its_own_profiler(cli, job):
         return "busy" in message and message
 
     assert f"rank 1 (pid {job.pids[1]}) is busy" in eventually(refusal)
+
+
+def test_ctrl_c_ends_the_wait_and_says_what_is_missing(cli, job):
+    """From here on, rank 0 waits for a step that never comes."""
+    command = [cli.executable, "trace", "--socket", job.daemon.socket, "--pid", job.pids[0]]
+    never = ["--steps", "1", "--start-step", "100000000"]
+    with running(
+        [*command, *never], cwd=cli.folder, env=job.daemon.env, stderr=subprocess.PIPE, text=True
+    ) as trace:
+        assert "tracing 1 rank" in trace.stderr.readline()
+        trace.send_signal(signal.SIGINT)
+        assert trace.wait(30) == 2
+        assert f"rank 0 (pid {job.pids[0]}) has written no trace yet" in trace.stderr.read()

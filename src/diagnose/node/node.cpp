@@ -86,10 +86,11 @@ class SignSearch {
  public:
   SignSearch(const Finding& finding, const Analysis& analysis, const std::vector<JobHost>& hosts) {
     for (const JobHost& host : hosts) {
-      const auto at_fault = std::ranges::find_if(host.ranks, [&](std::size_t index) {
+      const auto is_at_fault = [&](std::size_t index) {
         return finding.ranks.empty() ||
                std::ranges::binary_search(finding.ranks, analysis.capture.ranks[index].rank());
-      });
+      };
+      const auto at_fault = std::ranges::find_if(host.ranks, is_at_fault);
       const std::size_t index = at_fault != host.ranks.end() ? *at_fault : host.ranks[0];
       const RankSummary& rank = analysis.capture.ranks[index];
       const IntervalSet times = times_of_finding(finding, analysis, index);
@@ -98,6 +99,7 @@ class SignSearch {
         continue;
       }
       if (suspects_.empty()) finders_ = signs_to_seek(finding.cause, rank);
+      if (!std::ranges::all_of(host.ranks, is_at_fault)) beside_healthy_ranks_ = true;
       suspects_.emplace_back(host.name, host.series, times);
       const IntervalSet other_times = IntervalSet({wall_span(rank)}).subtract(times);
       if (other_times.length() >= times.length() / 10)
@@ -132,8 +134,12 @@ class SignSearch {
     finding.evidence.push_back(sentence + ".");
 
     const bool explains = measured > 0 && !usual && !blurred && 2 * showing > std::ssize(suspects_);
-    if (explains && finding.reason.empty()) finding.reason = sign.reason;
-    if (!usual) finding.advice += (finding.advice.empty() ? "" : " ") + sign.advice;
+    const bool refines =
+        finding.reason.empty() || (finding.reason == "slow_device" && finder == throttled_gpu);
+    if (explains && refines) finding.reason = sign.reason;
+    // Healthy ranks on the same host have the same CPUs and memory; only a device can be the slow rank's own.
+    const bool shared = beside_healthy_ranks_ && first->mean(sign.metric).has_value();
+    if (explains || (!usual && !shared)) finding.advice += (finding.advice.empty() ? "" : " ") + sign.advice;
     return true;
   }
 
@@ -141,6 +147,7 @@ class SignSearch {
   /// The hosts at fault while the finding held; and the other hosts then, and those hosts at other times.
   std::vector<NodeView> suspects_;
   std::vector<NodeView> controls_;
+  bool beside_healthy_ranks_ = false;
 };
 
 }  // namespace

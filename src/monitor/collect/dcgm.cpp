@@ -70,7 +70,8 @@ bool read_dcgm_page(std::string_view page, const GpmCoverage& coverage, Readings
     const DcgmLabels labels = take_dcgm_labels(line);
     const auto value = to_number<double>(trim(take_word(line)));
     constexpr double kBlank = 140737488355328.0;  // DCGM's marks for "no value" begin here
-    if (!value || !(*value >= 0 && *value < kBlank) || labels.gpu.empty()) continue;
+    const bool known = value && *value >= 0 && *value < kBlank;
+    if (!known || labels.gpu.empty()) continue;
     const Metric& metric = *field->second;
     if (seen.emplace(&metric, labels.gpu, labels.instance).second && !coverage->contains(labels.uuid)) {
       out.add(metric, gpu_subject(labels.gpu, labels.uuid, labels.instance), *value / metric.unit.to_base);

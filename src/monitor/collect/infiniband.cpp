@@ -87,7 +87,8 @@ class InfinibandCollector final : public Collector {
 
   void collect(Readings& out) override {
     constexpr double kRescanSeconds = 60;
-    if (ports_.empty() || (age_ += out.seconds) >= kRescanSeconds) find_ports();
+    age_ += out.seconds;
+    if (ports_.empty() || age_ >= kRescanSeconds) find_ports();
     for (RdmaPort& port : ports_) port.collect(out);
   }
 

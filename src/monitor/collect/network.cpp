@@ -66,7 +66,8 @@ class NetworkCollector final : public Collector {
     out.add_rate(kNetworkErrors, link.subject, both(&Direction::errors));
     out.add_rate(kNetworkDrops, link.subject, both(&Direction::drops));
 
-    if ((link.speed_age += out.seconds) >= kSpeedLifetime) {
+    link.speed_age += out.seconds;
+    if (link.speed_age >= kSpeedLifetime) {
       const auto megabits = to_number<std::int32_t>(trim(read_small_file(classes_ / name / "speed")));
       link.bytes_per_second = megabits.value_or(0) * 1e6 / 8;
       link.speed_age = 0;

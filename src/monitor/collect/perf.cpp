@@ -178,7 +178,8 @@ class CgroupPerfCollector final : public Collector {
 
   void collect(Readings& out) override {
     constexpr double kRescanSeconds = 2;
-    if (out.seconds == 0 || (age_ += out.seconds) >= kRescanSeconds) follow_cgroups();
+    age_ += out.seconds;
+    if (out.seconds == 0 || age_ >= kRescanSeconds) follow_cgroups();
     for (auto& [identity, group] : groups_) group.collect(out);
   }
 

@@ -1,0 +1,1 @@
+laggard_test(base laggard_model)

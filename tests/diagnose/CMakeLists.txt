@@ -1,0 +1,1 @@
+laggard_test(diagnose laggard_simulator)

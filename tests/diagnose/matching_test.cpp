@@ -1,0 +1,91 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "simulator/job.h"
+
+namespace laggard::simulator {
+namespace {
+
+/// Removes what a rank did before one of its steps.
+void start_capture_at(RankEvents& rank, std::size_t step) {
+  const Nanos start = rank.steps[step].span.start;
+  rank.steps.erase(rank.steps.begin(), rank.steps.begin() + static_cast<std::ptrdiff_t>(step));
+  std::erase_if(rank.spans, [&](const HostSpan& span) { return span.start < start; });
+  std::erase_if(rank.collectives, [&](const Collective& collective) { return collective.launch < start; });
+}
+
+void expect_true_clocks(Recording recording) {
+  const std::vector<Clock> truth = recording.clocks;
+  const Analysis analysis = analyse(std::move(recording));
+  for (std::size_t rank = 0; rank < truth.size(); ++rank) {
+    ASSERT_TRUE(analysis.ranks[rank].clock.known);
+    for (const StepSummary& step : analysis.capture.ranks[rank].steps) {
+      ASSERT_LT(std::abs(analysis.ranks[rank].clock.align(step.span.end) - truth[rank].align(step.span.end)),
+                100 * kMicrosecond)
+          << rank;
+    }
+  }
+}
+
+TEST(Matching, ClocksAreAlignedInOffsetAndDrift) {
+  expect_true_clocks(simulate({.tensor = 2,
+                               .pipeline = 2,
+                               .steps = 200,
+                               .ranks_a_host = 2,
+                               .named = false,
+                               .clock_skew = 5 * kSecond}));
+}
+
+TEST(Matching, UnnamedGroupsAreInferred) {
+  const Analysis analysis = analyse(simulate({.tensor = 2, .data = 3, .named = false}));
+  std::set<std::pair<std::string, std::vector<int>>> groups;
+  for (const MatchedGroup& group : analysis.matching.groups) groups.emplace(group.label, group.ranks);
+  EXPECT_EQ(groups,
+            (decltype(groups){
+                {"tp", {0, 1}}, {"tp", {2, 3}}, {"tp", {4, 5}}, {"dp", {0, 2, 4}}, {"dp", {1, 3, 5}}}));
+}
+
+TEST(Matching, ProfilersThatStartedAtDifferentStepsAreLinedUp) {
+  Recording recording = simulate({.ranks_a_host = 1, .named = false});
+  start_capture_at(recording.ranks[2], 4);
+  for (Step& step : recording.ranks[2].steps) step.number -= 4;
+  expect_true_clocks(std::move(recording));
+}
+
+TEST(Matching, CapturesWithoutStepsAreLinedUp) {
+  Recording recording = simulate({.ranks_a_host = 1, .named = false});
+  start_capture_at(recording.ranks[1], 2);
+  for (RankEvents& rank : recording.ranks) {
+    rank.steps.clear();
+    std::erase_if(rank.spans, [](const HostSpan& span) { return span.kind == SpanKind::optimizer; });
+  }
+  expect_true_clocks(std::move(recording));
+}
+
+TEST(Matching, SendsWithoutAPeerAreMatchedByTimeAndCalledUncertain) {
+  Recording recording =
+      simulate({.data = 1, .pipeline = 3, .clock_skew = 0, .faults = {{.ranks = {1}, .size = 0.6}}});
+  for (RankEvents& rank : recording.ranks) {
+    for (Collective& collective : rank.collectives) collective.peer = kNoPeer;
+  }
+  const Analysis analysis = analyse(std::move(recording));
+  EXPECT_EQ(analysis.matching.matches.size(), 30U * 16);
+  EXPECT_FALSE(analysis.matching.matches.at(0).certain);
+  EXPECT_EQ(analysis.findings.at(0).ranks, std::vector{1});
+}
+
+TEST(Matching, WaitingAndTransferAreToldApart) {
+  const Analysis analysis =
+      analyse(simulate({.noise = 0, .faults = {{.cause = Cause::input, .ranks = {1}, .size = 0.2}}}));
+  const CollectiveTotal& total = analysis.collectives.at(0);
+  EXPECT_NEAR(total.wait / static_cast<double>(total.count), 20e6, 0.1e6);
+  EXPECT_NEAR(total.transfer / static_cast<double>(total.count), 1.5e6, 0.1e6);
+  EXPECT_NEAR(total.bus_bandwidth.value(), 1.5 * (1 << 20) / 1.5e-3, 0.05e9);
+  EXPECT_EQ(total.most_often_last, 1);
+  EXPECT_NEAR(analysis.ranks[0].waiting.at(5), 20e6, 0.1e6);
+  EXPECT_EQ(analysis.ranks[1].waiting.at(5), 0);
+}
+
+}  // namespace
+}  // namespace laggard::simulator

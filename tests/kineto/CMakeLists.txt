@@ -1,0 +1,1 @@
+laggard_test(kineto laggard_import_kineto laggard_reduce)

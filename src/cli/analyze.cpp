@@ -9,9 +9,7 @@
 #include "base/text.h"
 #include "cli/progress_bar.h"
 #include "diagnose/diagnose.h"
-#if __has_include("reduce/overlap.h")
 #include "reduce/overlap.h"
-#endif
 #include "report/report_folder.h"
 #include "report/summary_json.h"
 #include "report/verdict.h"
@@ -35,9 +33,7 @@ std::vector<Command::Option> analyze_options(AnalyzeRequest& request) {
 LoadOptions load_options(const AnalyzeRequest& request) {
   if (request.threads < 0 || request.threads > 4096) throw Error("--threads must be between 1 and 4096");
   LoadOptions options{.threads = static_cast<unsigned>(request.threads)};
-#if __has_include("reduce/overlap.h")
   options.labelling = parse_labelling(request.groups, request.layout);
-#endif
   return options;
 }
 

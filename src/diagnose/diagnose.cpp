@@ -7,21 +7,11 @@
 #include "diagnose/match/match.h"
 #include "diagnose/thresholds.h"
 
-#if __has_include("diagnose/hang/hang.h")
 #include "diagnose/hang/hang.h"
-#endif
-#if __has_include("diagnose/stages/stages.h")
-#include "diagnose/stages/stages.h"
-#endif
-#if __has_include("diagnose/overlap/overlap.h")
-#include "diagnose/overlap/overlap.h"
-#endif
-#if __has_include("diagnose/io/io.h")
 #include "diagnose/io/io.h"
-#endif
-#if __has_include("diagnose/node/node.h")
 #include "diagnose/node/node.h"
-#endif
+#include "diagnose/overlap/overlap.h"
+#include "diagnose/stages/stages.h"
 
 namespace laggard {
 namespace {
@@ -47,21 +37,11 @@ Analysis diagnose(Capture capture) {
   Analysis analysis{.capture = std::move(capture)};
   match_ranks(analysis);
   assign_blame(analysis);
-#if __has_include("diagnose/hang/hang.h")
   diagnose_hang(analysis);
-#endif
-#if __has_include("diagnose/stages/stages.h")
   diagnose_stages(analysis);
-#endif
-#if __has_include("diagnose/overlap/overlap.h")
   diagnose_overlap(analysis);
-#endif
-#if __has_include("diagnose/io/io.h")
   diagnose_io(analysis);
-#endif
-#if __has_include("diagnose/node/node.h")
   diagnose_node(analysis);
-#endif
   rank_findings(analysis);
   return analysis;
 }

@@ -113,8 +113,17 @@ class ProgramBuilder {
     for (int passed = 0; next != tasks_.end() && next->launch < collective.launch && passed < kMostEarlier;
          ++passed)
       ++next;
-    if (next != tasks_.end())
-      points_.push_back({std::max(next->launch, collective.launch), Block::Then::device_waits, index});
+    if (next == tasks_.end()) return;
+    Nanos needed = std::max(next->launch, collective.launch);
+    // A collective on another stream that was launched in between, and held back likewise, needs it first.
+    const Nanos previous_launch = next == tasks_.begin() ? kUnknownTime : (next - 1)->launch;
+    for (const Collective& later : std::span(events_.collectives).subspan(index + 1)) {
+      if (later.launch >= needed) break;
+      const bool held_back =
+          later.on_device && later.lane != collective.lane && later.start >= collective.end - kMicrosecond;
+      if (held_back && later.launch > std::max(previous_launch, collective.launch)) needed = later.launch - 1;
+    }
+    points_.push_back({needed, Block::Then::device_waits, index});
   }
 
   void add_device_points() {

@@ -8,12 +8,8 @@
 #include "reduce/build_program.h"
 #include "reduce/device_timeline.h"
 #include "reduce/host_timeline.h"
-#if __has_include("reduce/io.h")
 #include "reduce/io.h"
-#endif
-#if __has_include("reduce/overlap.h")
 #include "reduce/overlap.h"
-#endif
 #include "reduce/periods.h"
 #include "reduce/steps.h"
 #include "reduce/totals.h"
@@ -135,10 +131,8 @@ void summarise_timeline(RankEvents& events, const HostTimeline& host, const Devi
 
 }  // namespace
 
-RankSummary reduce(RankEvents events, [[maybe_unused]] const GroupLabelling& labelling) {
-#if __has_include("reduce/overlap.h")
+RankSummary reduce(RankEvents events, const GroupLabelling& labelling) {
   label_groups(events.info, labelling);
-#endif
   RankSummary summary{.info = events.info};
   summary.input_marked =
       std::ranges::any_of(events.spans, [](const HostSpan& span) { return span.kind == SpanKind::input; });
@@ -162,13 +156,9 @@ RankSummary reduce(RankEvents events, [[maybe_unused]] const GroupLabelling& lab
   summarise_timeline(events, host, device, summary);
   total_by_name(events, summary);
 
-  [[maybe_unused]] const IntervalSet& compute = summary.device ? device.compute : host.compute;
-#if __has_include("reduce/io.h")
+  const IntervalSet& compute = summary.device ? device.compute : host.compute;
   summary.io = reduce_io(events, summary, compute, host.input);
-#endif
-#if __has_include("reduce/overlap.h")
   summary.overlap = reduce_overlap(events, summary, compute, labelling);
-#endif
   return summary;
 }
 

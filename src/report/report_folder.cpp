@@ -9,9 +9,7 @@
 
 #include "base/error.h"
 #include "base/output_file.h"
-#if __has_include("report/html/html.h")
 #include "report/html/html.h"
-#endif
 
 namespace laggard {
 namespace {
@@ -58,16 +56,12 @@ void write_report_folder(const Analysis& analysis, std::string_view json, const 
   }
   tables.finish();
 
-#if __has_include("report/html/html.h")
   OutputFile page(folder / "report.html");
   page.write(render_html(analysis));
   page.finish();
-#endif
 
   const Publication publication(folder);
-#if __has_include("report/html/html.h")
   page.commit();
-#endif
   tables.commit();
   summary.commit();
 }

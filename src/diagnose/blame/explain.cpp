@@ -101,8 +101,8 @@ void explain_compute(const StepTable& table, const Suspect& suspect, Finding& fi
     finding.advice =
         a_culprit(table, suspect).device
             ? "check this device's clocks, temperature, power limit and other processes, or replace its node."
-            : "check this rank's CPU: its pinning, its thread count, throttling and other processes on its "
-              "cores.";
+            : "check the processor that it computes on: throttling, pinning, thread count and other "
+              "processes.";
     if (!same) finding.advice += " If that is fine, compare its batch sizes.";
   } else {
     finding.advice =

@@ -35,9 +35,9 @@ Nanos launch_of(const CollectiveSummary& collective) {
   return collective.start - static_cast<Nanos>(collective.queued);
 }
 
-/// The aligned time at which a rank launched a step's collective number `ordinal`; kUnknownTime if it did
-/// not.
-Nanos launch_in_step(const StepTable& table, std::size_t row, std::size_t column, std::size_t ordinal) {
+/// The index of a step's collective number `ordinal`, if the rank launched so many.
+std::optional<std::size_t> collective_in_step(const StepTable& table, std::size_t row, std::size_t column,
+                                              std::size_t ordinal) {
   const RankSummary& rank = table.rank(row);
   const int step = static_cast<int>(table.step_index(row, column));
   const auto first = std::ranges::partition_point(rank.collectives, [&](const CollectiveSummary& collective) {
@@ -45,8 +45,29 @@ Nanos launch_in_step(const StepTable& table, std::size_t row, std::size_t column
                                       : collective.step < step;
   });
   const std::size_t index = first - rank.collectives.begin() + ordinal;
-  if (index >= rank.collectives.size() || rank.collectives[index].step != step) return kUnknownTime;
-  return table.diagnosis(row).clock.align(launch_of(rank.collectives[index]));
+  return index < rank.collectives.size() && rank.collectives[index].step == step ? std::optional(index)
+                                                                                 : std::nullopt;
+}
+
+Nanos aligned_launch(const StepTable& table, std::size_t row, std::size_t collective) {
+  return table.diagnosis(row).clock.align(launch_of(table.rank(row).collectives[collective]));
+}
+
+/// The untraced time that leads up to a step's collective, on the last normal peer to launch it.
+Interval last_peers_approach(const StepTable& table, const Survey& host, std::size_t role, std::size_t column,
+                             std::size_t ordinal) {
+  std::tuple<Nanos, std::size_t, std::size_t> last{kUnknownTime / 2, 0, SIZE_MAX};
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    if (host.role_of[row] != role || host.is_outlying(row, column)) continue;
+    if (const auto collective = collective_in_step(table, row, column, ordinal))
+      last = std::max(last, {aligned_launch(table, row, *collective), row, *collective});
+  }
+  const auto [launch, row, collective] = last;
+  for (const Block& block : table.rank(row).program.blocks) {
+    if (block.then == Block::Then::launch && block.collective == collective)
+      return {launch - static_cast<Nanos>(block.work[Cause::host]), launch};
+  }
+  return {launch, launch};
 }
 
 struct Pause {
@@ -74,15 +95,7 @@ std::vector<Pause> longest_pauses(const RankSummary& rank) {
 }  // namespace
 
 std::vector<std::size_t> find_untraced_waits(const StepTable& table, const Survey& host) {
-  std::map<std::tuple<std::size_t, std::size_t, std::size_t>, Nanos> known;
-  const auto last_normal_peer = [&](std::size_t role, std::size_t column, std::size_t ordinal) {
-    const auto [entry, added] = known.try_emplace({role, column, ordinal}, kUnknownTime / 2);
-    for (std::size_t row = 0; added && row < table.rows(); ++row) {
-      if (host.role_of[row] == role && !host.is_outlying(row, column))
-        entry->second = std::max(entry->second, launch_in_step(table, row, column, ordinal));
-    }
-    return entry->second;
-  };
+  std::map<std::tuple<std::size_t, std::size_t, std::size_t>, Interval> approaches;
   std::vector<std::size_t> waiting;
   for (const Outlier& outlier : host.outliers) {
     if (!table.matched() || !table.has_steps()) break;
@@ -93,11 +106,14 @@ std::vector<std::size_t> find_untraced_waits(const StepTable& table, const Surve
       if (!outlier.columns[column]) continue;
       ++checked;
       const Pause pause = pauses[table.step_index(outlier.row, column)];
-      const Nanos resumed = launch_in_step(table, outlier.row, column, pause.ordinal);
-      if (resumed == kUnknownTime) continue;
-      const double apart =
-          std::abs(static_cast<double>(resumed) -
-                   static_cast<double>(last_normal_peer(host.role_of[outlier.row], column, pause.ordinal)));
+      const auto collective = collective_in_step(table, outlier.row, column, pause.ordinal);
+      if (!collective) continue;
+      const std::size_t role = host.role_of[outlier.row];
+      const auto [peer, added] = approaches.try_emplace({role, column, pause.ordinal});
+      if (added) peer->second = last_peers_approach(table, host, role, column, pause.ordinal);
+      const auto resumed = static_cast<double>(aligned_launch(table, outlier.row, *collective));
+      const double apart = std::min(std::abs(resumed - static_cast<double>(peer->second.start)),
+                                    std::abs(resumed - static_cast<double>(peer->second.end)));
       coinciding += apart <= kCoincidence * pause.length ? 1 : 0;
     }
     if (checked > 1 && coinciding >= kCoincidingSteps * static_cast<double>(checked))

@@ -6,7 +6,28 @@
 #include <deque>
 #include <utility>
 
+#include "base/statistics.h"
+#include "diagnose/thresholds.h"
+
 namespace laggard {
+namespace {
+
+/// A block of host time that launches nothing for a millisecond or more.
+bool is_stall(const Block& block, const DeviceBlock* device) {
+  return device != nullptr && device->work == 0 && block.work[Cause::host] >= kMillisecond;
+}
+
+/// The host time in stalls, from a block to the end of its step.
+float stalls_in_step(const Program& program, std::size_t block) {
+  float stalls = 0;
+  for (bool last = false; !last && block < program.device.size(); last = program.blocks[block++].ends_step) {
+    if (is_stall(program.blocks[block], &program.device[block]))
+      stalls += program.blocks[block].work[Cause::host];
+  }
+  return stalls;
+}
+
+}  // namespace
 
 class Replay::Run {
   static constexpr std::uint32_t kNoCollective = UINT32_MAX;
@@ -42,6 +63,8 @@ class Replay::Run {
     std::size_t column = 0;
     /// By cause, the share of this step's time that remains.
     std::array<float, 5> scale = {};
+    /// Replaces the host's scale in stalls.
+    float stall_scale = 1;
     std::vector<PartState> states;
     /// For each collective that needs its peers, the transfer; for an independent one, the end.
     std::vector<double> times;
@@ -97,7 +120,7 @@ class Replay::Run {
     state.step_start = state.device;
     state.times.resize(rank.collectives.size());
     state.states.resize(rank.collectives.size(), PartState::unissued);
-    set_scales(row);
+    set_scales(row, state.block);
     wake(row);
   }
 
@@ -106,15 +129,29 @@ class Replay::Run {
     return state.column < table_.columns() && table_.step_index(row, state.column) == state.step;
   }
 
-  void set_scales(std::size_t row) {
+  /// `block` is the step's first.
+  void set_scales(std::size_t row, std::size_t block) {
     RankState& state = ranks_[row];
     state.scale.fill(1);
+    state.stall_scale = 1;
     if (!in_table(row)) return;
+    const auto reduce = [](float& scale, float removed, float whole) {
+      scale = std::max(0.0F, scale - removed / std::max(1.0F, whole));
+    };
     for (const Fix* fix : fixes_) {
-      const float removed = fix->removed(row, state.column);
+      float removed = fix->removed(row, state.column);
       if (removed <= 0) continue;
-      float& scale = state.scale[static_cast<std::size_t>(fix->cause)];
-      scale = std::max(0.0F, scale - removed / std::max(1.0F, table_.spent(fix->cause, row, state.column)));
+      float spent = table_.spent(fix->cause, row, state.column);
+      if (const float stalls =
+              fix->cause == Cause::host ? stalls_in_step(table_.rank(row).program, block) : 0;
+          stalls > 0) {
+        const float from_stalls = fix->ordinary ? std::max(0.0F, removed - (spent - stalls))
+                                                : std::clamp(stalls - replay_.usual_stalls_, 0.0F, removed);
+        reduce(state.stall_scale, from_stalls, stalls);
+        removed -= from_stalls;
+        spent -= stalls;
+      }
+      reduce(state.scale[static_cast<std::size_t>(fix->cause)], removed, spent);
     }
   }
 
@@ -205,7 +242,8 @@ class Replay::Run {
     double scaled = 0;
     for (std::size_t cause = 0; cause < block.work.time.size(); ++cause) {
       recorded += block.work.time[cause];
-      scaled += block.work.time[cause] * state.scale[cause];
+      const bool stalls = cause == static_cast<std::size_t>(Cause::host) && is_stall(block, device);
+      scaled += block.work.time[cause] * (stalls ? state.stall_scale : state.scale[cause]);
     }
     if (device != nullptr && device->work > 0) {
       const double speed = state.scale[static_cast<std::size_t>(Cause::compute)];
@@ -262,7 +300,7 @@ class Replay::Run {
     }
     state.step_start = end;
     ++state.step;
-    set_scales(row);
+    set_scales(row, state.block + 1);
   }
 
   void advance(std::size_t row) {
@@ -319,6 +357,7 @@ Replay::Replay(const StepTable& table)
     : table_(table),
       gatherings_(table.analysis().matching.matches.size()),
       row_of_(table.analysis().ranks.size(), -1) {
+  std::vector<double> stalls;
   for (std::size_t row = 0; row < table.rows(); ++row) {
     row_of_[table.rank_index(row)] = static_cast<int>(row);
     const RankSummary& rank = table.rank(row);
@@ -330,6 +369,8 @@ Replay::Replay(const StepTable& table)
     for (std::uint32_t step = table.step_index(row, 0); step <= table.step_index(row, table.columns() - 1);
          ++end) {
       const Block& block = blocks[end];
+      if (rank.device && (end == first || blocks[end - 1].ends_step))
+        stalls.push_back(stalls_in_step(rank.program, end));
       step += block.ends_step ? 1 : 0;
       if (block.then != Block::Then::launch) continue;
       const std::uint32_t match = table.analysis().matching.match_of[table.rank_index(row)][block.collective];
@@ -340,6 +381,8 @@ Replay::Replay(const StepTable& table)
           gathering.last_arrival, table.diagnosis(row).clock.align(rank.collectives[block.collective].start));
     }
   }
+  if (!stalls.empty())
+    usual_stalls_ = static_cast<float>(quantile(std::move(stalls), threshold::kGoodStepShare));
 }
 
 std::vector<double> Replay::run(std::span<const Fix* const> fixes) const {

@@ -12,6 +12,9 @@ namespace laggard {
 struct Fix {
   Cause cause = Cause::compute;
   std::function<float(std::size_t row, std::size_t column)> removed;
+  /// With a device, it matters where in the step host time goes. A fix for an excess takes unusual stalls
+  /// first; one for the ordinary host time takes them last.
+  bool ordinary = false;
 };
 
 /// Runs the ranks' programs against each other: a collective ends when its last member has arrived and its
@@ -37,6 +40,8 @@ class Replay {
   /// Each row's blocks from its first step in the table to its last.
   std::vector<std::pair<std::size_t, std::size_t>> blocks_;
   std::vector<Gathering> gatherings_;
+  /// The host time in stalls that even the best steps have.
+  float usual_stalls_ = 0;
   /// For each index into Capture::ranks, its row or -1.
   std::vector<int> row_of_;
 };

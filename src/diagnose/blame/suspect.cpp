@@ -146,7 +146,8 @@ Suspect suspect_job(const StepTable& table, const std::shared_ptr<const Survey>&
   };
   Suspect suspect{
       .fix = {survey->cause,
-              [=](std::size_t row, std::size_t column) { return own(row, column) - kept(row, column); }},
+              [=](std::size_t row, std::size_t column) { return own(row, column) - kept(row, column); },
+              removes_all},
       .survey = survey,
       .columns = ColumnSet(table.columns()),
       .removes_all = removes_all};

@@ -11,7 +11,7 @@ CONFIGURE = scripts/configure $(BUILD)
 all:
 	scripts/setup build
 	$(CONFIGURE)
-	cmake --build $(BUILD) --target laggard laggard_record laggard_preload
+	cmake --build $(BUILD) --target laggard laggard_record laggard_io
 
 demo: all
 	$(BUILD)/bin/laggard analyze examples/traces

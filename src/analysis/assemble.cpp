@@ -8,6 +8,7 @@
 #include "analysis/load.h"
 #include "analysis/number_ranks.h"
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 namespace laggard {
@@ -37,21 +38,34 @@ bool are_profiler_cycles(std::span<RankSummary> records) {
   return true;
 }
 
-std::optional<RankSummary> join_cycles(std::span<const RankSummary> records, const LoadOptions& options) {
-  std::vector<std::string> files;
-  for (const RankSummary& record : records) files.push_back(record.info.files.front());
-  Capture joined = reduce_source(source_of(files), options);
-  if (joined.ranks.size() != 1 || joined.ranks.front().info.files.size() != files.size()) return std::nullopt;
-  joined.ranks.front().info.rank = records.front().info.rank;
-  return std::move(joined.ranks.front());
+/// Leaves one record of each rank whose records are a profiler's cycles, by reading their files as one.
+void join_cycles(std::vector<std::span<RankSummary>>& ranks, const LoadOptions& options) {
+  std::vector<std::span<RankSummary>*> cycled;
+  std::vector<std::vector<std::string>> files;
+  for (std::span<RankSummary>& records : ranks) {
+    if (records.size() == 1 || !are_profiler_cycles(records)) continue;
+    cycled.push_back(&records);
+    files.emplace_back();
+    for (const RankSummary& record : records) files.back().push_back(record.info.files.front());
+  }
+  std::vector<Capture> joined(files.size());
+  if (options.read_again) {
+    joined = options.read_again(files);
+  } else {
+    parallel_for(files.size(), options.threads,
+                 [&](std::size_t i) { joined[i] = reduce_source(source_of(files[i]), options); });
+  }
+  for (std::size_t i = 0; i < joined.size(); ++i) {
+    std::vector<RankSummary>& whole = joined[i].ranks;
+    if (whole.size() != 1 || whole.front().info.files.size() != files[i].size()) continue;
+    whole.front().info.rank = cycled[i]->front().info.rank;
+    cycled[i]->front() = std::move(whole.front());
+    *cycled[i] = cycled[i]->first(1);
+  }
 }
 
-RankSummary merge_records(std::span<RankSummary> records, const LoadOptions& options,
-                          std::vector<Warning>& warnings) {
+RankSummary merge_records(std::span<RankSummary> records, std::vector<Warning>& warnings) {
   if (records.size() == 1) return std::move(records.front());
-  if (are_profiler_cycles(records)) {
-    if (auto joined = join_cycles(records, options)) return std::move(*joined);
-  }
   // Of two copies, the one with the shorter name is the original.
   std::ranges::stable_sort(records, {},
                            [](const RankSummary& rank) { return rank.info.files.front().size(); });
@@ -155,11 +169,15 @@ Capture assemble(std::vector<Capture> parts, const Inventory& inventory, const L
   for (const auto& [stage, owner] : stage_owners) capture.stages[stage].rank = capture.ranks[owner].rank();
   std::vector<RankSummary> records = std::exchange(capture.ranks, {});
   std::ranges::stable_sort(records, {}, &RankSummary::rank);
+  std::vector<std::span<RankSummary>> by_rank;
   for (auto first = records.begin(); first != records.end();) {
     const auto last = std::ranges::upper_bound(first, records.end(), first->rank(), {}, &RankSummary::rank);
-    capture.ranks.push_back(merge_records({first, last}, options, capture.warnings));
+    by_rank.emplace_back(first, last);
     first = last;
   }
+  join_cycles(by_rank, options);
+  for (const std::span<RankSummary> rank : by_rank)
+    capture.ranks.push_back(merge_records(rank, capture.warnings));
   drop_earlier_runs(capture);
   note_missing_ranks(capture);
   return capture;

@@ -15,15 +15,6 @@
 namespace laggard {
 namespace {
 
-struct FoundFile {
-  InputFile file;
-  /// Given on the command line itself, so the user expects it to be read.
-  bool named = false;
-  std::optional<Claim> claim;
-  std::size_t format = 0;
-  std::string problem;
-};
-
 class Walker {
  public:
   explicit Walker(std::vector<Warning>& warnings) : warnings_(warnings) {}
@@ -94,6 +85,8 @@ std::string unread_container(std::string_view head) {
   return {};
 }
 
+}  // namespace
+
 void recognise(FoundFile& found) {
   const std::filesystem::path& path = found.file.path;
   const bool expected = found.named || named_like_an_input(path);
@@ -118,25 +111,24 @@ void recognise(FoundFile& found) {
   }
 }
 
-}  // namespace
-
 std::uint64_t Source::size() const {
   std::uint64_t sum = 0;
   for (const Part& part : parts) sum += part.file.size;
   return sum;
 }
 
-Inventory find_sources(const std::vector<std::filesystem::path>& paths, unsigned threads) {
-  Inventory inventory;
-  Walker walker(inventory.warnings);
-  for (const std::filesystem::path& path : paths) {
-    inventory.inputs.push_back(path);
-    walker.visit(path, true);
-  }
-  parallel_for(walker.files.size(), threads, [&](std::size_t index) { recognise(walker.files[index]); });
+Listing list_files(const std::vector<std::filesystem::path>& paths) {
+  Listing listing{.inputs = {paths.begin(), paths.end()}};
+  Walker walker(listing.warnings);
+  for (const std::filesystem::path& path : paths) walker.visit(path, true);
+  listing.files = std::move(walker.files);
+  return listing;
+}
 
+Inventory group_sources(Listing recognised) {
+  Inventory inventory{.inputs = std::move(recognised.inputs), .warnings = std::move(recognised.warnings)};
   std::map<std::string, std::size_t> joined;
-  for (FoundFile& found : walker.files) {
+  for (FoundFile& found : recognised.files) {
     if (!found.problem.empty()) {
       inventory.warnings.push_back({found.file.path, found.problem});
     } else if (!found.claim) {
@@ -151,6 +143,12 @@ Inventory find_sources(const std::vector<std::filesystem::path>& paths, unsigned
   }
   for (Source& source : inventory.sources) std::ranges::stable_sort(source.parts, {}, &Source::Part::format);
   return inventory;
+}
+
+Inventory find_sources(const std::vector<std::filesystem::path>& paths, unsigned threads) {
+  Listing listing = list_files(paths);
+  parallel_for(listing.files.size(), threads, [&](std::size_t index) { recognise(listing.files[index]); });
+  return group_sources(std::move(listing));
 }
 
 }  // namespace laggard

@@ -16,6 +16,8 @@ struct LoadOptions {
   GroupLabelling labelling;
   /// Told the share of the input read so far, by one thread at a time.
   std::function<void(double)> progress;
+  /// Reads each list of files again as one source, where that is not to happen in this process.
+  std::function<std::vector<Capture>(const std::vector<std::vector<std::string>>&)> read_again;
 };
 
 /// Files that are read together, by one thread: usually one rank's.
@@ -41,6 +43,27 @@ struct Inventory {
   /// Files of no known format.
   std::vector<std::string> passed_over;
 };
+
+struct FoundFile {
+  InputFile file;
+  /// Given on the command line itself, so the user expects it to be read.
+  bool named = false;
+  /// Set by recognise().
+  std::optional<Claim> claim;
+  std::size_t format = 0;
+  std::string problem;
+};
+
+struct Listing {
+  std::vector<std::string> inputs;
+  std::vector<FoundFile> files;
+  std::vector<Warning> warnings;
+};
+
+// The steps of find_sources(), for those who spread them over machines.
+Listing list_files(const std::vector<std::filesystem::path>& paths);
+void recognise(FoundFile& found);
+Inventory group_sources(Listing recognised);
 
 /// Finds and recognises the files under `paths`.
 Inventory find_sources(const std::vector<std::filesystem::path>& paths, unsigned threads = 0);

@@ -20,14 +20,19 @@ MOST_BYTES = 10e6
 MOST_SECONDS = 2.0
 
 
-def seconds_to_draw(browser: Browser, file: Path) -> float:
-    """From the start of navigation until the last chart is drawn, in a fresh tab."""
+def seconds_to_draw(browser: Browser, file: Path) -> tuple[float, float]:
+    """Wall and main-thread CPU time, from the start of navigation until the last chart is drawn."""
     page = browser.new_page(viewport={"width": 1280, "height": 900})
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
     page.goto(file.as_uri())
     page.wait_for_selector("body[data-drawn]")
     milliseconds = float(page.evaluate("document.body.dataset.drawn"))
+    metrics = {
+        metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]
+    }
     page.close()
-    return milliseconds / 1000
+    return milliseconds / 1000, metrics["ThreadTime"]
 
 
 def main() -> int:
@@ -46,11 +51,12 @@ def main() -> int:
         browser = playwright.chromium.launch(
             executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium")
         )
-        times = [seconds_to_draw(browser, file) for _ in range(options.runs)]
+        times, cpu_times = zip(*(seconds_to_draw(browser, file) for _ in range(options.runs)), strict=True)
 
     print(f"{options.ranks} ranks by {options.steps} steps: {size / 1e6:.2f} MB")
     print(f"written in {render_seconds} s of CPU")
     print(f"drawn in {statistics.median(times):.2f} s (median; {min(times):.2f} to {max(times):.2f})")
+    print(f"with {statistics.median(cpu_times):.2f} s of CPU on the page's main thread")
     return int(size > MOST_BYTES or statistics.median(times) > MOST_SECONDS)
 
 

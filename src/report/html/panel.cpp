@@ -108,7 +108,8 @@ void write_panel(JsonWriter& json, Panel panel, std::size_t budget) {
   std::vector<Line>& lines = panel.lines;
   std::erase_if(lines, [](const Line& line) { return line.points.empty(); });
   for (Line& line : lines) {
-    if (!std::ranges::is_sorted(line.points, {}, &Point::x)) std::ranges::sort(line.points, {}, &Point::x);
+    if (!std::ranges::is_sorted(line.points, {}, &Point::x))
+      std::ranges::stable_sort(line.points, {}, &Point::x);
   }
   const bool banded = lines.size() > kLinesBesideBand &&
                       (lines.size() > kMostLines || lines.size() * kFewestPointsInLine > budget);

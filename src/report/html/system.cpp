@@ -11,6 +11,8 @@ constexpr std::size_t kMostMeasures = 60;
 constexpr std::size_t kMostMainMeasures = 8;
 constexpr std::size_t kPointsInMainPanel = 2400;
 constexpr std::size_t kPointsInOtherPanel = 600;
+/// As a divisor of the axis's length.
+constexpr Nanos kNarrowestLevel = 100;
 
 /// The measures that are shown at once, in this order.
 constexpr std::pair<std::string_view, std::string_view> kMainMeasures[] = {
@@ -74,12 +76,16 @@ struct HostFacts {
 Line node_line(const Series& series, const HostFacts& host, const TimeAxis& axis) {
   Line line{std::string(trim(series.host + " " + series.device)),
             host.at_fault ? role::kCulprit : role::kPeer};
-  const auto aligned = [&](std::size_t i) { return host.clock.align(series.times[i]); };
+  Nanos drawn_until = axis.span.start;
   for (std::size_t i = 0; i < series.times.size(); ++i) {
-    // One sample beyond each end keeps the line going to the edge.
-    if (i + 1 < series.times.size() && aligned(i + 1) <= axis.span.start) continue;
-    if (i > 0 && aligned(i - 1) >= axis.span.end) break;
-    line.add(axis.x(aligned(i)), series.values[i]);
+    const Interval span{host.clock.align(series.start_of(i)), host.clock.align(series.times[i])};
+    if (!span.overlaps(axis.span)) continue;
+    // A value describes its whole interval, so one that is wide enough to see is drawn level.
+    if (span.length() > axis.span.length() / kNarrowestLevel) {
+      line.add(axis.x(std::max(span.start, drawn_until)), series.values[i]);
+    }
+    drawn_until = std::min(span.end, axis.span.end);
+    line.add(axis.x(drawn_until), series.values[i]);
   }
   return line;
 }

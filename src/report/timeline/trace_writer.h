@@ -41,8 +41,8 @@ class TraceWriter {
   std::string text_;
   const char* separator_ = "\n";
   int process_ = 0;
-  /// Processes and threads share one run of ids, as they do on Linux.
-  int last_id_ = 0;
+  /// Processes and threads share one run of ids, as on Linux. Perfetto takes the lowest for the system's own.
+  int last_id_ = 1000;
   std::int64_t events_ = 0;
 };
 

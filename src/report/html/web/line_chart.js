@@ -51,7 +51,10 @@ function lineDataset(panel, line, look) {
     borderDash: look.dash.pattern,
     borderJoinStyle: "round",
     fill: line.role === "high" && "-1",
-    pointRadius: data.length === 1 || (data.length <= MOST_DOTS && panel.lines.length <= 4) ? 2.2 : 0,
+    pointRadius:
+      data.length === 1 || (panel.axis === "step" && data.length <= MOST_DOTS && panel.lines.length <= 4)
+        ? 2.2
+        : 0,
     pointHoverRadius: 4,
   };
 }
@@ -79,6 +82,7 @@ function episodeBands({ axis, origin }, findings, { min, max }) {
 }
 
 function bandPainter(bands) {
+  const several = bands.some(({ finding }) => finding !== bands[0].finding);
   const paint = ({ ctx, chartArea: area, scales: { x } }) => {
     const numbered = new Set();
     ctx.save();
@@ -91,7 +95,7 @@ function bandPainter(bands) {
       ctx.fillStyle = colour("culprit", 0.08);
       ctx.fillRect(left, area.top, Math.max(width, 2), area.height);
       ctx.fillStyle = colour("culprit");
-      if (report.findings.length > 1 && !numbered.has(index)) {
+      if (several && !numbered.has(index)) {
         ctx.fillText(`#${index + 1}`, Math.min(left + 3, area.right - 18), area.top + 12 * (1 + (index % 4)));
       }
       numbered.add(index);
@@ -151,14 +155,16 @@ export function lineChart(panel, height, findings = report.findings) {
     .map(({ line, siblings, look }) => lineLegend(panel, line, siblings, look));
   const x = horizontalAxis(panel, datasets);
   const bands = episodeBands(panel, findings, x);
-  if (bands.length > 0) legend.push(legendEntry(colour("culprit", 0.2), "episode"));
+  const numbers = [...new Set(bands.map(({ finding }) => `#${report.findings.indexOf(finding) + 1}`))];
+  const whose = findings.length > 1 ? ` of finding ${numbers.join(", ")}` : "";
+  if (bands.length > 0) legend.push(legendEntry(colour("culprit", 0.2), `episode${whose}`));
   return figure(panel.title, legend, height, {
     type: "line",
     data: { datasets },
     plugins: [bandPainter(bands)],
     options: {
       parsing: false,
-      normalized: true,
+
       layout: { autoPadding: false, padding: { top: 4, right: 14 } },
       interaction: {
         mode: "nearest",

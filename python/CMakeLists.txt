@@ -40,6 +40,9 @@ configure_file(bindings/module.cpp.in module.cpp @ONLY)
 nanobind_add_module(laggard_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources} ${CMAKE_CURRENT_BINARY_DIR}/module.cpp)
 laggard_configure(laggard_python)
 target_link_libraries(laggard_python PRIVATE laggard_record $<TARGET_NAME_IF_EXISTS:laggard_pipeline>)
+# A process gets one libstdc++. Were `import laggard` to load the system's, a conda PyTorch that needs a newer
+# one would fail to import.
+target_link_options(laggard_python PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 set_target_properties(laggard_python PROPERTIES OUTPUT_NAME _native INSTALL_RPATH $ORIGIN/lib
                                                 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/laggard)
 

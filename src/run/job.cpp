@@ -112,7 +112,8 @@ void run_apart(const char* what, const std::function<void()>& work) {
   }
   std::signal(SIGPIPE, SIG_IGN);
   if (pid < 0) return warn(std::strerror(errno));
-  if (const int status = wait_for(pid, signals, {}); WIFSIGNALED(status)) warn(strsignal(WTERMSIG(status)));
+  const int status = wait_for(pid, signals, {});
+  if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE) warn(strsignal(WTERMSIG(status)));
 }
 
 JobResult run_job(const Job& job) {

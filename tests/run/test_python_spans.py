@@ -70,6 +70,7 @@ def test_importing_is_light_and_records_nothing(tmp_path):
     code = """import sys, laggard
 with laggard.span("x"): laggard.step()
 print(laggard.is_recording(), [name for name in ("torch", "json", "asyncio") if name in sys.modules])
+assert "libstdc++" not in open("/proc/self/maps").read(), "the job's own must be the first"
 print(laggard.Timer.__name__, laggard.analyze.__name__, laggard.pipeline.__name__)"""
     output = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=tmp_path, text=True)
     assert output == "False []\nTimer analyze laggard.pipeline\n"

@@ -9,6 +9,7 @@ import sys
 import time
 
 import pytest
+import record_reader
 
 STEPS = "import laggard\nfor _ in range(5):\n with laggard.span('forward'): pass\n laggard.step()\n"
 COUNTS_SIGNALS = """
@@ -159,3 +160,14 @@ def test_watch_follows_a_job_to_its_end(cli):
     assert "finished" in watch.communicate(timeout=60)[0]
     assert watch.returncode == 0
     assert "missing" in cli.run("watch", "missing", status=2).stderr
+
+
+def test_an_unmodified_spdl_job_records_its_stages(cli):
+    code = """from spdl.pipeline import PipelineBuilder
+pipeline = PipelineBuilder().add_source(range(20)).pipe(lambda n: n, name="decode").add_sink(2).build(num_threads=1)
+with pipeline.auto_stop():
+    assert len(list(pipeline)) == 20
+"""
+    assert "laggard: warning" not in cli.run("run", "-o", "run", *python(code)).stderr
+    records = record_reader.records(cli.folder / "run/rank0.000.laggard")
+    assert "decode" in {fields[2] for name, fields, _ in records if name == "stage"}

@@ -93,7 +93,8 @@ std::vector<Period> derive_periods(const Process& process, const std::vector<Ste
     const bool runs_model = computes.empty() || (compute != computes.end() && *compute < pass.end);
     // A second loader, read beside the first, makes no second period.
     Nanos& end = ends[trains ? 0 : 1];
-    if (pass.start < end || !(trains || (runs_model && spans[index].end != kOpen))) continue;
+    const bool evaluates = runs_model && spans[index].end != kOpen;
+    if (pass.start < end || (!trains && !evaluates)) continue;
     add(trains ? Period::Kind::epoch : Period::Kind::evaluation, pass);
     end = pass.end;
   }

@@ -22,6 +22,11 @@ function costOf({ cost, upperBound }) {
   return `${upperBound ? "up to " : ""}${formatPercent(cost)}`;
 }
 
+/** Advice puts commands between backticks. */
+function withCode(text) {
+  return text.split(/`(laggard [^`]*)`/).map((part, i) => (i % 2 === 1 ? el("code", part) : part));
+}
+
 function periodOf({ episodes, episodeCount, periodSteps }) {
   if (periodSteps) return `every ${countOf(periodSteps, "step")}`;
   if (episodes.length !== 1) return episodes.length > 1 && countOf(episodeCount, "episode");
@@ -105,7 +110,7 @@ function findingCard(finding, index, openStep) {
       "div.stack.tight",
       finding.evidence.map((sentence) => el("p", sentence)),
     ),
-    finding.advice ? el("p.inset", el("b", "Next: "), finding.advice) : null,
+    finding.advice ? el("p.inset", el("b", "Next: "), withCode(finding.advice)) : null,
     finding.cell &&
       el(
         "div",

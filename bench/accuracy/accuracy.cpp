@@ -1,5 +1,6 @@
 // Precision, recall and cost error of the diagnosis on simulated jobs: accuracy_bench [JOBS [FIRST_SEED]].
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "masking/output.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <tuple>

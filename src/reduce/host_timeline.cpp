@@ -103,6 +103,27 @@ IntervalSet find_synchronising(const RankEvents& events, const std::vector<bool>
   return IntervalSet(std::move(blocked));
 }
 
+/// Where the input shows no blocking call at all, the host may be in one whenever it shows nothing and the
+/// device is busy. Taking it so keeps a wait from passing for a pause, and time behind device work is free
+/// anyway.
+IntervalSet presume_synchronising(const RankEvents& events, const std::vector<bool>& on_loop,
+                                  const IntervalSet& device_busy) {
+  if (std::ranges::any_of(events.spans,
+                          [](const HostSpan& span) { return span.kind == SpanKind::device_sync; }))
+    return {};
+  std::vector<Interval> shown =
+      union_of(events, [&](const HostSpan& span) {
+        return on_loop[span.thread] && span.kind != SpanKind::annotation && span.kind != SpanKind::background;
+      }).intervals();
+  for (const DeviceEvent& event : events.device) shown.push_back({event.launch, event.launch + 1});
+  IntervalSet presumed;
+  const IntervalSet unseen = device_busy.subtract(IntervalSet(std::move(shown)));
+  for (const Interval stretch : unseen.intervals()) {
+    if (stretch.length() >= kBlockedLaunch) presumed.append(stretch);
+  }
+  return presumed;
+}
+
 IntervalSet close_short_gaps(const IntervalSet& set) {
   IntervalSet closed;
   for (Interval member : set.intervals()) {
@@ -144,8 +165,11 @@ HostTimeline lay_out_host(RankEvents& events, const IntervalSet& device_busy) {
   };
   HostTimeline host;
   host.waiting = IntervalSet(find_waits(events, on_loop));
-  if (!device_busy.empty())
-    host.synchronising = find_synchronising(events, on_loop, device_busy).subtract(host.waiting);
+  if (!device_busy.empty()) {
+    host.synchronising = find_synchronising(events, on_loop, device_busy)
+                             .unite(presume_synchronising(events, on_loop, device_busy))
+                             .subtract(host.waiting);
+  }
 
   IntervalSet claimed = host.waiting.unite(host.synchronising).unite(of_kind(SpanKind::pause));
   host.checkpoint = of_kind(SpanKind::checkpoint).subtract(claimed);

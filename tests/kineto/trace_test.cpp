@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include "import/kineto/format.h"
@@ -139,8 +140,8 @@ TEST(Kineto, AGlooCollectiveIsExposedOnlyWhileTheLoopStandsIdle) {
                                   .op("aten::add", 90'000, 10'000)
                                   .summary();
   const Breakdown& time = summary.steps.at(0).time;
-  EXPECT_EQ(time.communication, 40'900'000);
-  EXPECT_EQ(time.compute, 39'100'000);
+  EXPECT_EQ(time.communication, 41'000'000);
+  EXPECT_EQ(time.compute, 39'000'000);
   EXPECT_EQ(time.host, 20'000'000);
   // Both are under way before the rank waits for either.
   EXPECT_EQ(summary.program.blocks.at(1).then, Block::Then::launch);

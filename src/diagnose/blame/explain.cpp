@@ -27,16 +27,14 @@ const RankSummary& a_culprit(const StepTable& table, const Suspect& suspect) {
 /// A rank that is not at fault and, unless a whole stage is, does the same work.
 const RankSummary* a_normal_peer(const StepTable& table, const Suspect& suspect) {
   const Survey& survey = *suspect.survey;
-  std::vector<std::size_t> peers;
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    const bool same_role =
-        suspect.scope == Scope::pipeline_stage || survey.role_of[row] == survey.role_of[suspect.rows.front()];
-    if (same_role && survey.outlier_of[row] < 0 && !std::ranges::binary_search(suspect.rows, row))
-      peers.push_back(row);
+  if (suspect.scope != Scope::pipeline_stage) {
+    const auto row = survey.role(suspect.rows.front()).typical_row;
+    return row ? &table.rank(*row) : nullptr;
   }
-  if (peers.empty()) return nullptr;
-  std::ranges::stable_sort(peers, {}, [&](std::size_t row) { return table.rank(row).total->compute; });
-  return &table.rank(peers[peers.size() / 2]);
+  const auto other = std::ranges::find_if(survey.roles, [&](const Survey::OfRole& role) {
+    return role.typical_row && !std::ranges::binary_search(suspect.rows, *role.typical_row);
+  });
+  return other == survey.roles.end() ? nullptr : &table.rank(*other->typical_row);
 }
 
 void explain_input(const StepTable& table, const Suspect& suspect, Finding& finding) {

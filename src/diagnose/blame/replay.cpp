@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <deque>
+#include <map>
 #include <utility>
 
 #include "base/statistics.h"
@@ -25,6 +26,29 @@ float stalls_in_step(const Program& program, std::size_t block) {
       stalls += program.blocks[block].work[Cause::host];
   }
   return stalls;
+}
+
+/// The compute between one launch of a collective and the next, from a block to the end of its step. Ranks of
+/// one role have these parts in common, though not their blocks.
+std::vector<float> compute_by_part(const Program& program, std::size_t block) {
+  std::vector<float> parts(1);
+  for (bool last = false; !last; last = program.blocks[block++].ends_step) {
+    parts.back() +=
+        program.device.empty() ? program.blocks[block].work[Cause::compute] : program.device[block].work;
+    if (program.blocks[block].then == Block::Then::launch) parts.push_back(0);
+  }
+  return parts;
+}
+
+/// The share of each part to remove, so that `removed` goes where `own` exceeds `peer`; empty if it cannot.
+std::vector<float> locate_excess(std::vector<float> own, const std::vector<float>& peer, float removed) {
+  if (own.size() != peer.size()) return {};
+  float excess = 0;
+  for (std::size_t i = 0; i < own.size(); ++i) excess += std::max(0.0F, own[i] - peer[i]);
+  if (2 * excess < removed) return {};
+  for (std::size_t i = 0; i < own.size(); ++i)
+    own[i] = own[i] > peer[i] ? (own[i] - peer[i]) / own[i] * removed / excess : 0;
+  return own;
 }
 
 }  // namespace
@@ -65,6 +89,9 @@ class Replay::Run {
     std::array<float, 5> scale = {};
     /// Replaces the host's scale in stalls.
     float stall_scale = 1;
+    /// What to take off the compute's scale in each part of the step, and the current part.
+    std::vector<float> located;
+    std::size_t part = 0;
     std::vector<PartState> states;
     /// For each collective that needs its peers, the transfer; for an independent one, the end.
     std::vector<double> times;
@@ -129,11 +156,22 @@ class Replay::Run {
     return state.column < table_.columns() && table_.step_index(row, state.column) == state.step;
   }
 
+  std::size_t first_block(std::size_t row, std::size_t column) {
+    const auto [firsts, added] = first_blocks_.try_emplace(row, 1, 0);
+    const std::vector<Block>& blocks = table_.rank(row).program.blocks;
+    for (std::size_t block = 0; added && block < blocks.size(); ++block) {
+      if (blocks[block].ends_step) firsts->second.push_back(block + 1);
+    }
+    return firsts->second[table_.step_index(row, column)];
+  }
+
   /// `block` is the step's first.
   void set_scales(std::size_t row, std::size_t block) {
     RankState& state = ranks_[row];
     state.scale.fill(1);
     state.stall_scale = 1;
+    state.located.clear();
+    state.part = 0;
     if (!in_table(row)) return;
     const auto reduce = [](float& scale, float removed, float whole) {
       scale = std::max(0.0F, scale - removed / std::max(1.0F, whole));
@@ -141,6 +179,12 @@ class Replay::Run {
     for (const Fix* fix : fixes_) {
       float removed = fix->removed(row, state.column);
       if (removed <= 0) continue;
+      if (const auto peer = fix->peer && state.located.empty() ? fix->peer(row) : std::nullopt) {
+        const std::vector<float> theirs =
+            compute_by_part(table_.rank(*peer).program, first_block(*peer, state.column));
+        state.located = locate_excess(compute_by_part(table_.rank(row).program, block), theirs, removed);
+        if (!state.located.empty()) continue;
+      }
       float spent = table_.spent(fix->cause, row, state.column);
       if (const float stalls =
               fix->cause == Cause::host ? stalls_in_step(table_.rank(row).program, block) : 0;
@@ -238,15 +282,19 @@ class Replay::Run {
   }
 
   static void work(RankState& state, const Block& block, const DeviceBlock* device) {
+    std::array<float, 5> scale = state.scale;
+    float& speed = scale[static_cast<std::size_t>(Cause::compute)];
+    if (!state.located.empty()) speed = std::max(0.0F, speed - state.located[state.part]);
+    if (is_stall(block, device)) scale[static_cast<std::size_t>(Cause::host)] = state.stall_scale;
+    state.part += block.then == Block::Then::launch ? 1 : 0;
+
     double recorded = 0;
     double scaled = 0;
     for (std::size_t cause = 0; cause < block.work.time.size(); ++cause) {
       recorded += block.work.time[cause];
-      const bool stalls = cause == static_cast<std::size_t>(Cause::host) && is_stall(block, device);
-      scaled += block.work.time[cause] * (stalls ? state.stall_scale : state.scale[cause]);
+      scaled += block.work.time[cause] * scale[cause];
     }
     if (device != nullptr && device->work > 0) {
-      const double speed = state.scale[static_cast<std::size_t>(Cause::compute)];
       const double lead = device->host_lead * (recorded > 0 ? scaled / recorded : 1) +
                           (device->lead - device->host_lead) * speed;
       state.device = std::max(std::max(state.device, state.host) + device->work * speed, state.host + lead);
@@ -351,6 +399,8 @@ class Replay::Run {
   std::vector<std::uint32_t> missing_;
   std::vector<double> ready_;
   std::vector<double> lengths_;
+  /// For the rows that serve as peers, where each step begins.
+  std::map<std::size_t, std::vector<std::size_t>> first_blocks_;
 };
 
 Replay::Replay(const StepTable& table)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct Fix {
   /// With a device, it matters where in the step host time goes. A fix for an excess takes unusual stalls
   /// first; one for the ordinary host time takes them last.
   bool ordinary = false;
+  /// For compute, a normal peer of each row, if known. The time then goes from those parts of the step in
+  /// which the row is slower than that peer.
+  std::function<std::optional<std::size_t>(std::size_t row)> peer = {};
 };
 
 /// Runs the ranks' programs against each other: a collective ends when its last member has arrived and its

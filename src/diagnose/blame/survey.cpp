@@ -27,6 +27,14 @@ void find_bad_steps(Survey::OfRole& role, double gap) {
   }
 }
 
+std::optional<std::size_t> find_typical_row(const StepTable& table, const Survey& survey, const Role& role) {
+  std::vector<std::size_t> rows = role.rows;
+  std::erase_if(rows, [&](std::size_t row) { return survey.outlier_of[row] >= 0; });
+  if (rows.empty()) return std::nullopt;
+  std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return table.rank(row).total->compute; });
+  return rows[rows.size() / 2];
+}
+
 }  // namespace
 
 std::vector<Role> find_roles(const StepTable& table) {
@@ -73,6 +81,7 @@ Survey survey_cause(const StepTable& table, const std::vector<Role>& roles, Caus
     }
     find_bad_steps(survey.roles.emplace_back(Survey::OfRole{std::move(comparison.normal)}),
                    rules.smallest_gap);
+    survey.roles.back().typical_row = find_typical_row(table, survey, role);
   }
   return survey;
 }

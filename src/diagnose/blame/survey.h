@@ -21,6 +21,8 @@ struct Survey {
     /// What it spent in the run's good steps, and the steps in which it spent clearly more.
     float good = 0;
     ColumnSet bad_steps;
+    /// The median of the ranks that are no outliers.
+    std::optional<std::size_t> typical_row;
   };
 
   Cause cause = Cause::compute;

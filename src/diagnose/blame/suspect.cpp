@@ -90,6 +90,8 @@ std::vector<Suspect> suspect_ranks(const StepTable& table, const std::shared_ptr
     suspect.fix = {survey->cause, [=](std::size_t row, std::size_t column) {
                      return included[row] ? excess_of(row, column) : 0;
                    }};
+    if (survey->cause == Cause::compute)
+      suspect.fix.peer = [&surveyed = *survey](std::size_t row) { return surveyed.role(row).typical_row; };
   }
   return suspects;
 }

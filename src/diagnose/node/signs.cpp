@@ -1,6 +1,7 @@
 #include "diagnose/node/signs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 

@@ -1,6 +1,7 @@
 #include "import/dlio/run.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

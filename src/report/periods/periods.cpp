@@ -1,6 +1,7 @@
 #include "report/periods/periods.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

@@ -1,6 +1,7 @@
 #include "report/stages/stages.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,38 @@
+"""`laggard analyze` on recorded runs of growing size, under a limit of 1,024 open files, beside reading them."""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "analyze"))
+from analyze_speed import measure
+
+SIZES = [(512, 1000, 1), (4096, 1000, 1), (512, 10, 200), (4096, 10, 200)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bin", type=Path, default=Path("build/bin"), help="holds laggard and make_run")
+    programs = parser.parse_args().bin
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+
+    print("| ranks | steps | collectives a step | CPU s | peak MiB | CPU s of sha256sum | finding |")
+    print("|---|---|---|---|---|---|---|")
+    for ranks, steps, collectives in SIZES:
+        with tempfile.TemporaryDirectory() as scratch:
+            run, report = Path(scratch, "run"), Path(scratch, "report")
+            subprocess.run([programs / "make_run", run, str(ranks), str(steps), str(collectives)], check=True)
+            ours = measure(programs / "laggard", "analyze", run, "-o", report)
+            reading = measure("sha256sum", *run.iterdir())
+            findings = json.loads((report / "summary.json").read_text())["findings"]
+        found = "; ".join(f"{finding['cause']}, ranks {finding['ranks']}" for finding in findings)
+        figures = f"{ours.cpu:.1f} | {ours.mebibytes:.0f} | {reading.cpu:.2f}"
+        print(f"| {ranks} | {steps} | {collectives} | {figures} | {found} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

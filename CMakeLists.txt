@@ -24,12 +24,9 @@ if(LAGGARD_TESTS)
   enable_testing()
 endif()
 
-foreach(part base model record preload pipeline monitor import reduce diagnose analysis report masking dlio run cli)
+foreach(part base model record preload pipeline monitor import reduce diagnose analysis report masking dlio run cli mpi)
   add_subdirectory(src/${part})
 endforeach()
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/mpi/CMakeLists.txt)
-  add_subdirectory(src/mpi)
-endif()
 add_subdirectory(python)
 
 if(LAGGARD_TESTS)

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(job C)
+find_package(laggard 0.1 REQUIRED)
+add_executable(job job.c)
+target_link_libraries(job laggard::recorder)

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(job CXX)
+find_package(laggard 0.1 REQUIRED)
+add_executable(job job.cpp)
+target_link_libraries(job laggard::pipeline)

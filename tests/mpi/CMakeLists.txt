@@ -1,0 +1,10 @@
+if(NOT TARGET laggard_mpi)
+  return()
+endif()
+laggard_test(mpi laggard_mpi)
+
+# For test_mpi.py.
+add_executable(mpi_probe mpi_probe.cpp)
+laggard_configure(mpi_probe)
+target_link_libraries(mpi_probe PRIVATE laggard_mpi)
+set_target_properties(mpi_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

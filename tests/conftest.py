@@ -13,8 +13,12 @@ BUILD = Path(os.environ.get("LAGGARD_BUILD", ROOT / "build")).resolve()
 
 # The build stages the Python package here; the jobs that tests start need it too.
 sys.path.insert(0, str(BUILD / "python"))
-os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")]))
-os.environ["PATH"] = os.pathsep.join([str(BUILD / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")])
+)
+os.environ["PATH"] = os.pathsep.join(
+    [str(BUILD / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
+)
 
 
 class Laggard:

@@ -44,11 +44,15 @@ def main() -> None:
         runs: dict[str, list[Usage]] = {"gzip -dc": [], "laggard analyze": []}
         for _ in range(args.rounds):
             runs["gzip -dc"].append(measure("gzip", "-dc", *traces.iterdir()))
-            runs["laggard analyze"].append(measure(args.laggard, "analyze", traces, "-o", Path(scratch, "report")))
+            runs["laggard analyze"].append(
+                measure(args.laggard, "analyze", traces, "-o", Path(scratch, "report"))
+            )
         if args.hta_python:
             runs["HTA, temporal breakdown"] = [measure(args.hta_python, "-c", HTA_SCRIPT, traces)]
 
-    medians = {name: Usage(*map(statistics.median, zip(*usages, strict=True))) for name, usages in runs.items()}
+    medians = {
+        name: Usage(*map(statistics.median, zip(*usages, strict=True))) for name, usages in runs.items()
+    }
     print("| program | CPU s | of gzip's | wall s | peak MiB |\n|---|---|---|---|---|")
     for name, (cpu, wall, mebibytes) in medians.items():
         print(f"| {name} | {cpu:.2f} | {cpu / medians['gzip -dc'].cpu:.2f} | {wall:.2f} | {mebibytes:.0f} |")

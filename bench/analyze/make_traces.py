@@ -58,12 +58,16 @@ class Rank:
         )
         yield interval("kernel", name, (0, stream), start, self.device - start, args)
         yield flow("f", self.identity, (0, stream), start)
-        yield interval("cuda_runtime", "cudaLaunchKernel", self.thread, self.host + 2, 6, f'{ids}, "cbid": 211')
+        yield interval(
+            "cuda_runtime", "cudaLaunchKernel", self.thread, self.host + 2, 6, f'{ids}, "cbid": 211'
+        )
         yield flow("s", self.identity, self.thread, self.host + 2)
 
     def step(self, number: int) -> Iterator[str]:
         self.host = start = START_US + number * STEP_US
-        yield interval("user_annotation", f"ProfilerStep#{number}", self.thread, start, STEP_US, '"Ev Idx": 0')
+        yield interval(
+            "user_annotation", f"ProfilerStep#{number}", self.thread, start, STEP_US, '"Ev Idx": 0'
+        )
         for _ in range(2 * LAYERS):
             for name in OPERATORS:
                 self.host += self.random.randint(3, 12)
@@ -90,13 +94,17 @@ def write_rank(folder: Path, rank: int, world: int, size: int) -> None:
         file.write(json.dumps(header)[:-1] + ',\n  "traceEvents": [\n')
         for number in range(steps):
             file.write("".join(job.step(number + 10)))
-        file.write(f'  {{"name": "Record Window End", "ph": "i", "s": "g", "pid": "", "tid": "", "ts": {job.device}}}\n]}}\n')
+        file.write(
+            f'  {{"name": "Record Window End", "ph": "i", "s": "g", "pid": "", "tid": "", "ts": {job.device}}}\n]}}\n'
+        )
 
 
 def make_traces(folder: Path, ranks: int, megabytes: float) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor() as pool:
-        for done in [pool.submit(write_rank, folder, rank, ranks, int(megabytes * 1e6)) for rank in range(ranks)]:
+        for done in [
+            pool.submit(write_rank, folder, rank, ranks, int(megabytes * 1e6)) for rank in range(ranks)
+        ]:
             done.result()
 
 

@@ -4,6 +4,19 @@
 #include <iterator>
 
 namespace laggard {
+namespace {
+
+/// The index from `from` on at which `holds` stops holding. It is usually near.
+template <typename Predicate>
+std::size_t end_of_prefix(std::span<const Interval> members, std::size_t from, Predicate holds) {
+  constexpr std::size_t kNear = 4;
+  for (const std::size_t near = from + kNear; from < near; ++from) {
+    if (from == members.size() || !holds(members[from])) return from;
+  }
+  return std::partition_point(members.begin() + from, members.end(), holds) - members.begin();
+}
+
+}  // namespace
 
 IntervalSet::IntervalSet(std::vector<Interval> intervals) : intervals_(std::move(intervals)) {
   if (!std::ranges::is_sorted(intervals_, {}, &Interval::start))
@@ -35,10 +48,17 @@ Nanos IntervalSet::length() const {
   return sum;
 }
 
+std::size_t IntervalSet::first_ending_after(Nanos time) const {
+  const auto ended = [time](Interval member) { return member.end <= time; };
+  const bool onward = last_found_ <= intervals_.size() && (last_found_ == 0 || ended(intervals_[last_found_ - 1]));
+  return last_found_ = end_of_prefix(intervals_, onward ? last_found_ : 0, ended);
+}
+
 std::span<const Interval> IntervalSet::touching(Interval window) const {
   if (window.end <= window.start) return {};
-  const auto first = std::ranges::upper_bound(intervals_, window.start, {}, &Interval::end);
-  return {first, std::ranges::lower_bound(first, intervals_.end(), window.end, {}, &Interval::start)};
+  const std::size_t first = first_ending_after(window.start);
+  const std::size_t end = end_of_prefix(intervals_, first, [&](Interval member) { return member.start < window.end; });
+  return std::span(intervals_).subspan(first, end - first);
 }
 
 Nanos IntervalSet::length_within(Interval window) const {
@@ -50,8 +70,8 @@ Nanos IntervalSet::length_within(Interval window) const {
 }
 
 bool IntervalSet::contains(Nanos time) const {
-  const auto found = std::ranges::upper_bound(intervals_, time, {}, &Interval::end);
-  return found != intervals_.end() && found->start <= time;
+  const std::size_t found = first_ending_after(time);
+  return found < intervals_.size() && intervals_[found].start <= time;
 }
 
 IntervalSet IntervalSet::unite(const IntervalSet& other) const {

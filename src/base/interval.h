@@ -18,7 +18,8 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
-/// A set of moments, held as sorted, disjoint, non-empty intervals.
+/// A set of moments, held as sorted, disjoint, non-empty intervals. Queries in order of time take constant
+/// time, because the set remembers the last one: so not even a const set may be shared between threads.
 class IntervalSet {
  public:
   IntervalSet() = default;
@@ -42,7 +43,11 @@ class IntervalSet {
   IntervalSet clip(Interval window) const;
 
  private:
+  /// The index of the first member that ends after `time`.
+  std::size_t first_ending_after(Nanos time) const;
+
   std::vector<Interval> intervals_;
+  mutable std::size_t last_found_ = 0;
 };
 
 }  // namespace laggard

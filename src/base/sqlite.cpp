@@ -67,6 +67,8 @@ void Statement::set(int index, std::string_view value) {
 }
 
 Database::Database(const std::string& name, int flags) : handle_(nullptr, sqlite3_close_v2) {
+  // Counting memory takes a global lock at each allocation.
+  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* opened = nullptr;
   const int status =
       sqlite3_open_v2(name.c_str(), &opened, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);

@@ -11,23 +11,28 @@ namespace laggard {
 /// The mode of communication whose group is unknown or has no label.
 inline constexpr std::string_view kUnlabelledMode = "unlabelled";
 
-/// One rank's communication in one parallel mode, clipped to one step. Both times are interval unions.
-struct ModeOverlap {
-  /// A group label ("dp", "tp"), or kUnlabelledMode.
-  std::string mode;
-  /// An index into RankSummary::steps; -1 for the whole capture.
-  int step = 0;
+/// Communication clipped to one step. Both times are interval unions.
+struct StepOverlap {
   Nanos total = 0;
   /// The part of `total` that no compute covers.
   Nanos exposed = 0;
+};
+
+/// One rank's communication in one parallel mode.
+struct ModeOverlap {
+  /// A group label ("dp", "tp"), or kUnlabelledMode.
+  std::string mode;
+  /// The sums over complete steps or, with no steps, the whole capture.
+  Nanos total = 0;
+  Nanos exposed = 0;
+  /// One for each of RankSummary::steps.
+  std::vector<StepOverlap> steps = {};
 
   Nanos overlapped() const { return total - exposed; }
 };
 
 struct OverlapSummary {
-  /// By mode, then by step. A step in which a mode is silent has no entry.
-  std::vector<ModeOverlap> modes;
-  /// One a mode, most exposed first: the sums over complete steps or, with no steps, the whole capture.
+  /// Most exposed first. A mode that is silent in all complete steps has no entry.
   std::vector<ModeOverlap> totals;
   /// What `totals` covers: the number of steps, their length, and the compute in them.
   int steps = 0;

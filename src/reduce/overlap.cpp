@@ -89,11 +89,11 @@ OverlapSummary reduce_overlap(const RankEvents& events, const RankSummary& so_fa
   for (const auto& [mode, operators] : modes) {
     const IntervalSet busy(operators);
     const IntervalSet exposed = busy.subtract(compute);
-    ModeOverlap sum{mode, kNoStep};
+    ModeOverlap sum{mode};
+    sum.steps.reserve(so_far.steps.size());
     for (std::size_t step = 0; step < windows.size(); ++step) {
-      const ModeOverlap one{mode, static_cast<int>(step), busy.length_within(windows[step]),
-                            exposed.length_within(windows[step])};
-      if (stepped && one.total > 0) summary.modes.push_back(one);
+      const StepOverlap one{busy.length_within(windows[step]), exposed.length_within(windows[step])};
+      if (stepped) sum.steps.push_back(one);
       if (!counts(step)) continue;
       sum.total += one.total;
       sum.exposed += one.exposed;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "report/known_time.h"
 #include "report/sections.h"
+#include "report/step_rows.h"
 
 namespace laggard {
 namespace {
@@ -106,18 +107,19 @@ void insert_step_range(const RankSummary& rank, const RankDiagnosis& diagnosis, 
              when(rank.device.has_value(), launched.communication));
 }
 
-void insert_steps(const Analysis& analysis, Database& database, std::size_t most_rows) {
-  std::size_t rows = 0;
-  for (const RankSummary& rank : analysis.capture.ranks) rows += rank.steps.size();
-  const std::size_t together = rows <= most_rows ? 1 : rows / most_rows + 1;
+std::size_t steps_in_a_row(const Analysis& analysis, std::size_t most_rows) {
+  std::size_t steps = 0;
+  for (const RankSummary& rank : analysis.capture.ranks) steps += rank.steps.size();
+  return steps <= most_rows ? 1 : steps / most_rows + 1;
+}
+
+void insert_steps(const Analysis& analysis, Database& database, std::size_t steps_in_row) {
   Statement insert = insert_into(database, "steps", 16);
   for (std::size_t i = 0; i < analysis.ranks.size(); ++i) {
-    const std::vector<StepSummary>& steps = analysis.capture.ranks[i].steps;
-    for (std::size_t first = 0, end = 0; first < steps.size(); first = end) {
-      while (end < steps.size() && end - first < together && steps[end].complete == steps[first].complete)
-        ++end;
-      insert_step_range(analysis.capture.ranks[i], analysis.ranks[i], first, end, insert);
-    }
+    const RankSummary& rank = analysis.capture.ranks[i];
+    for_each_step_row(rank.steps, steps_in_row, [&](std::size_t first, std::size_t end) {
+      insert_step_range(rank, analysis.ranks[i], first, end, insert);
+    });
   }
 }
 
@@ -200,14 +202,15 @@ void write_tables(const Analysis& analysis, Database& database, std::size_t most
       .run(JsonWriter().value(analysis.capture.inputs).take(),
            when(analysis.mean_step.has_value(), analysis.steps), analysis.mean_step, analysis.replay_error);
   insert_ranks(analysis, database);
-  insert_steps(analysis, database, most_rows);
+  const std::size_t steps_in_row = steps_in_a_row(analysis, most_rows);
+  insert_steps(analysis, database, steps_in_row);
   insert_collectives(analysis, database, most_rows);
   insert_names(analysis, database);
   insert_findings(analysis, database);
   Statement warnings = insert_into(database, "warnings", 2);
   for (const Warning& warning : analysis.capture.warnings)
     warnings.run(text_or_null(warning.file), valid_utf8(warning.message));
-  for (const Section& section : report_sections()) section.tables(analysis, database);
+  for (const Section& section : report_sections()) section.tables(analysis, database, steps_in_row);
   database.execute("COMMIT");
 }
 

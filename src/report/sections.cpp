@@ -6,13 +6,21 @@
 #include "report/stages/stages.h"
 
 namespace laggard {
+namespace {
+
+template <void (*Write)(const Analysis&, Database&)>
+void with_all_rows(const Analysis& analysis, Database& database, std::size_t /*steps_in_row*/) {
+  Write(analysis, database);
+}
+
+}  // namespace
 
 const std::vector<Section>& report_sections() {
   static const std::vector<Section> sections{
       {overlap_text, overlap_json, overlap_tables},
-      {stages_text, stages_json, stages_tables},
-      {io_text, io_json, io_tables},
-      {periods_text, periods_json, periods_tables},
+      {stages_text, stages_json, with_all_rows<stages_tables>},
+      {io_text, io_json, with_all_rows<io_tables>},
+      {periods_text, periods_json, with_all_rows<periods_tables>},
   };
   return sections;
 }

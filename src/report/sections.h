@@ -13,7 +13,7 @@ namespace laggard {
 struct Section {
   std::string (*text)(const Analysis&);
   void (*json)(const Analysis&, JsonWriter&);
-  void (*tables)(const Analysis&, Database&);
+  void (*tables)(const Analysis&, Database&, std::size_t steps_in_row);
 };
 
 const std::vector<Section>& report_sections();

@@ -63,8 +63,12 @@ def test_the_database_adds_up(cli, traces):
     assert database.execute("PRAGMA user_version").fetchone() == (1,)
     parts = "input_ns + compute_ns + communication_ns + waiting_ns + checkpoint_ns + host_ns"
     assert database.execute(f"SELECT count(*), sum(total_ns = {parts}) FROM steps").fetchone() == (120, 120)
-    assert database.execute("SELECT DISTINCT last_rank FROM collectives WHERE step >= 12").fetchall() == [(2,)]
-    assert database.execute("SELECT cause, ranks FROM findings WHERE NOT minor").fetchall() == [("input", "[2]")]
+    assert database.execute("SELECT DISTINCT last_rank FROM collectives WHERE step >= 12").fetchall() == [
+        (2,)
+    ]
+    assert database.execute("SELECT cause, ranks FROM findings WHERE NOT minor").fetchall() == [
+        ("input", "[2]")
+    ]
     assert database.execute("SELECT name FROM operators WHERE rank = 0").fetchone() == ("AttentionBackward",)
 
 
@@ -84,8 +88,14 @@ def cut(path, share):
         (lambda folder: cut(trace(folder, 1), 0.3), "rank1.pt.trace.json.gz: the gzip data is cut off"),
         (lambda folder: cut(trace(folder, 3), 0), "rank3.pt.trace.json.gz: the file is empty"),
         (lambda folder: trace(folder, 0).unlink(), "rank 0 of 4 is missing"),
-        (lambda folder: shutil.copy(trace(folder, 1), folder / "rank1 (a copy of it).json.gz"), "second record"),
-        (lambda folder: rewrite(trace(folder, 2), lambda text: text.replace(b"aten::sum", b'a"\xff')), "mended"),
+        (
+            lambda folder: shutil.copy(trace(folder, 1), folder / "rank1 (a copy of it).json.gz"),
+            "second record",
+        ),
+        (
+            lambda folder: rewrite(trace(folder, 2), lambda text: text.replace(b"aten::sum", b'a"\xff')),
+            "mended",
+        ),
     ],
 )
 def test_one_damaged_file_never_costs_the_verdict(cli, traces, damage, warning):
@@ -101,7 +111,9 @@ def test_the_files_of_several_profiler_cycles_are_one_rank(cli, traces):
         middle = next(event["ts"] for event in whole["traceEvents"] if event["name"] == "ProfilerStep#20")
         for name, later in (("a", False), ("b", True)):
             events = [event for event in whole["traceEvents"] if (event["ts"] >= middle) == later]
-            (traces / f"{name}{rank}.json").write_text(json.dumps(whole | {"traceEvents": events}, sort_keys=True))
+            (traces / f"{name}{rank}.json").write_text(
+                json.dumps(whole | {"traceEvents": events}, sort_keys=True)
+            )
         trace(traces, rank).unlink()
     result = cli.analyze(traces)
     assert [rank["steps"] for rank in result["ranks"]] == [30] * 4
@@ -166,7 +178,9 @@ def test_two_analyses_into_one_folder_leave_one_whole_report(cli, traces):
     assert [process.wait() for process in running] == [0] * 6
     assert sorted(digests(cli.folder / "report")) == REPORT_FILES
     ranks = len(json.loads((cli.folder / "report/summary.json").read_text())["ranks"])
-    assert sqlite3.connect(cli.folder / "report/laggard.db").execute("SELECT count(*) FROM ranks").fetchone() == (ranks,)
+    assert sqlite3.connect(cli.folder / "report/laggard.db").execute(
+        "SELECT count(*) FROM ranks"
+    ).fetchone() == (ranks,)
 
 
 def test_ctrl_c_while_writing_leaves_the_earlier_report_and_no_litter(cli, traces):
@@ -193,7 +207,9 @@ def test_ctrl_c_while_writing_leaves_the_earlier_report_and_no_litter(cli, trace
 def test_long_work_shows_a_progress_bar_on_a_terminal_only(cli):
     instants = gzip.compress(b'{"ph": "i", "name": "tick", "ts": 1},' * 100_000)
     step = b'{"ph": "X", "cat": "user_annotation", "name": "ProfilerStep#1", "ts": 1, "dur": 1}]}'
-    (cli.folder / "long.json.gz").write_bytes(gzip.compress(b'{"traceEvents": [') + instants * 400 + gzip.compress(step))
+    (cli.folder / "long.json.gz").write_bytes(
+        gzip.compress(b'{"traceEvents": [') + instants * 400 + gzip.compress(step)
+    )
     terminal, device = pty.openpty()
     process = subprocess.Popen([cli.executable, "analyze", "long.json.gz"], cwd=cli.folder, stderr=device)
     os.close(device)

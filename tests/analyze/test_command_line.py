@@ -8,7 +8,17 @@ def commands(cli):
 
 def test_every_command_has_help_with_an_example(cli):
     names = commands(cli)
-    assert {"analyze", "run", "watch", "compare", "export", "masking", "dlio-report", "daemon", "trace"} <= set(names)
+    assert {
+        "analyze",
+        "run",
+        "watch",
+        "compare",
+        "export",
+        "masking",
+        "dlio-report",
+        "daemon",
+        "trace",
+    } <= set(names)
     for name in names:
         assert re.search(rf"Examples?:\n  .*laggard {name}", cli.run(name, "--help").stdout), name
 
@@ -27,7 +37,9 @@ def test_bash_completes_commands_and_options(cli):
     def complete(*words):
         call = f'COMP_WORDS=(laggard {" ".join(words)}); COMP_CWORD={len(words)}; _laggard; echo "${{COMPREPLY[@]}}"'
         script = cli.run("completion", "bash").stdout + call
-        return subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout.split()
+        return subprocess.run(
+            ["bash", "-c", script], capture_output=True, text=True, check=True
+        ).stdout.split()
 
     assert complete("ana") == ["analyze"]
     assert complete("analyze", "--js") == ["--json"]

@@ -18,9 +18,13 @@ def test_a_fault_costs_what_the_job_gains_without_it(cli):
     healthy = profile_job(cli, "healthy")
     assert healthy["findings"] == []
 
-    slow = profile_job(cli, "slow", "--fault", "compute", "--rank", "1", "--from-step", "10", "--seconds", "0.15")
+    slow = profile_job(
+        cli, "slow", "--fault", "compute", "--rank", "1", "--from-step", "10", "--seconds", "0.15"
+    )
     (finding,) = slow["findings"]
     assert (finding["cause"], finding["ranks"]) == ("compute", [1])
     assert finding["episodes"][0]["first_step"] == 10
     assert "AttentionBackward" in finding["evidence"]
-    assert finding["lost_fraction"] == pytest.approx(1 - healthy["mean_step_ns"] / slow["mean_step_ns"], abs=0.05)
+    assert finding["lost_fraction"] == pytest.approx(
+        1 - healthy["mean_step_ns"] / slow["mean_step_ns"], abs=0.05
+    )

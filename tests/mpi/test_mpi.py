@@ -79,7 +79,8 @@ def test_other_formats_travel_whole(cli):
 
 def test_unreadable_files_are_the_same_warnings(cli):
     traces = write_job(cli.folder / "traces")
-    (traces / "rank1.json").write_bytes(gzip.compress((traces / "rank1.json").read_bytes())[:1500])
+    packed = gzip.compress((traces / "rank1.json").read_bytes())
+    (traces / "rank1.json").write_bytes(packed[: len(packed) * 3 // 4])
     (traces / "rank3.json").write_bytes(b"")
     (traces / "rank4.json").symlink_to("nowhere")
     done = spread(cli, "traces", "absent")

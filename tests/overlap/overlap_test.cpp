@@ -125,22 +125,17 @@ TEST(Overlap, SummaryMatchesACountOfTicksInTheDevicesWindows) {
 
     const OverlapSummary summary = reduce_overlap(events, rank, IntervalSet(timeline.compute), {});
     Ticks taken;
-    std::size_t entries = 0;
     for (int step = 0; step < std::ssize(rank.steps); ++step) {
       const Ticks window = ticks_of({rank.device->steps[step].span}) & ~taken;
       taken |= window;
       for (const auto& [mode, operators] : timeline.operators) {
         const Ticks busy = ticks_of(operators) & window;
-        if (busy.none()) continue;
-        ++entries;
-        const auto row = std::ranges::find_if(summary.modes, [&, &mode = mode](const auto& one) {
-          return one.mode == mode && one.step == step;
-        });
-        RC_ASSERT(row != summary.modes.end() && row->total == count(busy));
-        RC_ASSERT(row->exposed == count(busy & ~ticks_of(timeline.compute)));
+        const auto entry = std::ranges::find(summary.totals, mode, &ModeOverlap::mode);
+        const StepOverlap found = entry == summary.totals.end() ? StepOverlap{} : entry->steps.at(step);
+        RC_ASSERT(found.total == count(busy));
+        RC_ASSERT(found.exposed == count(busy & ~ticks_of(timeline.compute)));
       }
     }
-    RC_ASSERT(summary.modes.size() == entries);
     RC_ASSERT(summary.elapsed == count(taken));
     for (const ModeOverlap& sum : summary.totals)
       RC_ASSERT(sum.total == count(ticks_of(timeline.operators.at(sum.mode)) & taken));

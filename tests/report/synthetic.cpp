@@ -91,7 +91,7 @@ class JobMaker {
       rank.call_tree[0].device += time;
     }
     const Nanos exposed = rank.total->communication;
-    rank.overlap = {.totals = {{"dp" + job_.suffix, -1, exposed + kTransfer * job_.steps, exposed}},
+    rank.overlap = {.totals = {{"dp" + job_.suffix, exposed + kTransfer * job_.steps, exposed}},
                     .steps = job_.steps};
   }
 

@@ -55,6 +55,7 @@ std::vector<float> locate_excess(std::vector<float> own, const std::vector<float
 
 class Replay::Run {
   static constexpr std::uint32_t kNoCollective = UINT32_MAX;
+  static constexpr std::size_t kRowsAhead = 3;
 
   /// What is known of one rank's part in a collective during a run.
   enum class PartState : std::uint8_t { unissued, queued, needs_peers, independent };
@@ -118,6 +119,7 @@ class Replay::Run {
       while (!runnable_.empty()) {
         const std::size_t row = runnable_.front();
         runnable_.pop_front();
+        if (runnable_.size() > kRowsAhead) prefetch(runnable_[kRowsAhead]);
         advance(row);
       }
     } while (break_deadlock());
@@ -130,6 +132,25 @@ class Replay::Run {
   }
   std::uint32_t match_of(std::size_t row, std::uint32_t collective) const {
     return matching_.match_of[table_.rank_index(row)][collective];
+  }
+
+  /// Thousands of ranks take short turns, so each finds its data gone from the cache.
+  void prefetch(std::size_t row) const {
+    const RankState& state = ranks_[row];
+    const RankSummary& rank = table_.rank(row);
+    const auto fetch = [](const auto& items, std::size_t index) {
+      if (index < items.size()) __builtin_prefetch(&items[index]);
+    };
+    for (const std::size_t ahead : {0, 2, 4}) fetch(rank.program.blocks, state.block + ahead);
+    fetch(rank.program.device, state.block);
+    const std::size_t next = std::size_t{state.awaited} + 1;
+    for (const std::size_t ahead : {0, 1}) fetch(rank.collectives, next + ahead);
+    fetch(matching_.match_of[table_.rank_index(row)], next);
+    fetch(state.states, next);
+    fetch(state.times, next);
+    fetch(rank.collective_kinds, 0);
+    fetch(state.lanes, 0);
+    if (state.column + 1 < table_.columns()) table_.prefetch(row, state.column + 1, state.step + 1);
   }
 
   void start(std::size_t row) {

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "reduce/overlap_spread.h"
+#include "report/step_rows.h"
 
 namespace laggard {
 namespace {
@@ -54,7 +55,7 @@ void write_spread(JsonWriter& json, std::string_view name, const std::optional<R
 std::string overlap_text(const Analysis& analysis) {
   const OverlapComparison comparison = compare_overlap(analysis);
   if (comparison.modes.empty()) return {};
-  std::string text = fmt::format("Communication by parallel mode ({}, mean of the ranks):\n",
+  std::string text = fmt::format("Communication by parallel mode ({}, mean of the ranks, waiting included):\n",
                                  comparison.per_step ? "a step" : "whole capture");
   const std::size_t shown = std::min(comparison.modes.size(), kModesShown);
   for (const ModeComparison& mode : std::span(comparison.modes).first(shown)) {
@@ -91,15 +92,23 @@ void overlap_json(const Analysis& analysis, JsonWriter& json) {
   json.end_array().end_object();
 }
 
-void overlap_tables(const Analysis& analysis, Database& database) {
+void overlap_tables(const Analysis& analysis, Database& database, std::size_t steps_in_row) {
   database.execute(
-      "CREATE TABLE overlap (rank INTEGER NOT NULL, step INTEGER, mode TEXT NOT NULL, "
+      "CREATE TABLE overlap (rank INTEGER NOT NULL, step INTEGER, step_count INTEGER, mode TEXT NOT NULL, "
       "total_ns INTEGER NOT NULL, overlapped_ns INTEGER NOT NULL, exposed_ns INTEGER NOT NULL)");
-  Statement insert = database.prepare("INSERT INTO overlap VALUES (?, ?, ?, ?, ?, ?)");
+  Statement insert = database.prepare("INSERT INTO overlap VALUES (?, ?, ?, ?, ?, ?, ?)");
   for (const RankSummary& rank : analysis.capture.ranks) {
-    for (const ModeOverlap& row : rank.steps.empty() ? rank.overlap.totals : rank.overlap.modes) {
-      const auto step = row.step == kNoStep ? std::nullopt : std::optional(rank.steps[row.step].number);
-      insert.run(rank.rank(), step, valid_utf8(row.mode), row.total, row.overlapped(), row.exposed);
+    for (const ModeOverlap& mode : rank.overlap.totals) {
+      const std::string name = valid_utf8(mode.mode);
+      if (rank.steps.empty())
+        insert.run(rank.rank(), std::nullopt, std::nullopt, name, mode.total, mode.overlapped(), mode.exposed);
+      for_each_step_row(rank.steps, steps_in_row, [&](std::size_t first, std::size_t end) {
+        StepOverlap sum;
+        for (const StepOverlap step : std::span(mode.steps).subspan(first, end - first))
+          sum = {sum.total + step.total, sum.exposed + step.exposed};
+        if (sum.total == 0) return;
+        insert.run(rank.rank(), rank.steps[first].number, end - first, name, sum.total, sum.total - sum.exposed, sum.exposed);
+      });
     }
   }
 }

@@ -13,6 +13,6 @@ std::string overlap_text(const Analysis& analysis);
 /// Adds "overlap", if any rank shows both communication and compute.
 void overlap_json(const Analysis& analysis, JsonWriter& json);
 /// Creates and fills the table `overlap`.
-void overlap_tables(const Analysis& analysis, Database& database);
+void overlap_tables(const Analysis& analysis, Database& database, std::size_t steps_in_row);
 
 }  // namespace laggard

@@ -119,15 +119,19 @@ void note_missing_ranks(Capture& capture) {
     world = std::max(world, rank.info.world_size.value_or(0));
     if (capture.ranks.size() > 1 && !rank.collectives.empty()) world = std::max(world, rank.rank() + 1);
   }
-  std::vector<int> missing;
-  for (int rank = 0; rank < world; ++rank) {
-    if (capture.find_rank(rank) == nullptr) missing.push_back(rank);
+  // As runs, because one damaged number can make millions of them.
+  std::vector<RankRun> missing;
+  int next = 0;
+  for (const RankSummary& rank : capture.ranks) {
+    if (next < std::min(rank.rank(), world)) missing.push_back({next, std::min(rank.rank(), world) - 1});
+    next = rank.rank() + 1;
   }
+  if (next < world) missing.push_back({next, world - 1});
   if (missing.empty()) return;
-  const bool one = missing.size() == 1;
+  const bool one = missing.size() == 1 && missing[0].first == missing[0].last;
   capture.warnings.push_back(
       {"", fmt::format("{} of {} {} missing; if {} slow, the others' wait looks like communication",
-                       format_ranks(missing), world, one ? "is" : "are", one ? "it is" : "they are")});
+                       format_rank_runs(missing), world, one ? "is" : "are", one ? "it is" : "they are")});
 }
 
 std::string explain_nothing_usable(const Capture& capture, const Inventory& inventory) {

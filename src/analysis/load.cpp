@@ -6,6 +6,7 @@
 #include <new>
 #include <numeric>
 
+#include "analysis/input_limits.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "import/formats.h"
@@ -37,6 +38,7 @@ class SourceImport final : public ImportContext {
   Capture finish() {
     if (!events_.empty() || events_.info.ending) {
       if (events_.info.files.empty()) note_origin(events_.info);
+      limit(events_);
       consume_(std::move(events_));
     }
     return std::move(rest_);
@@ -45,10 +47,17 @@ class SourceImport final : public ImportContext {
   RankEvents& events() override { return events_; }
   void add_rank(RankEvents events) override {
     note_origin(events.info);
+    limit(events);
     consume_(std::move(events));
   }
-  void add_series(Series series) override { rest_.series.push_back(std::move(series)); }
-  void add_stage(StageSeries stage) override { rest_.stages.push_back(std::move(stage)); }
+  void add_series(Series series) override {
+    limit(series);
+    if (!series.times.empty()) rest_.series.push_back(std::move(series));
+  }
+  void add_stage(StageSeries stage) override {
+    limit(stage);
+    if (!stage.samples.empty()) rest_.stages.push_back(std::move(stage));
+  }
   void warn(std::string message) override {
     rest_.warnings.push_back({part_->file.path, std::move(message)});
   }
@@ -61,6 +70,11 @@ class SourceImport final : public ImportContext {
   }
 
  private:
+  template <typename Imported>
+  void limit(Imported& imported) {
+    for (std::string& warning : enforce_limits(imported)) warn(std::move(warning));
+  }
+
   void note_origin(RankInfo& info) const {
     info.files.push_back(part_->file.path);
     if (info.format.empty()) info.format = all_formats()[part_->format].name;

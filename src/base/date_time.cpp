@@ -46,7 +46,7 @@ struct DateCursor {
                           : take_number(day, 1, 2) && take(".") && take_number(month, 1, 2) && take(".") &&
                                 take_number(year, 4, 4);
     const auto date = std::chrono::year(year) / month / day;
-    if (!read || !date.ok() || year < 1970 || year > 2115) return std::nullopt;
+    if (!read || !date.ok() || year < 1970 || year > 2095) return std::nullopt;
     return std::chrono::sys_days(date).time_since_epoch().count() * 86'400 * kSecond;
   }
 

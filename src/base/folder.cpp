@@ -26,8 +26,9 @@ bool is_file(const std::filesystem::path& path) {
 
 std::string read_whole(const std::filesystem::path& path, std::size_t limit) {
   if (!is_file(path)) throw Error("there is no such file");
-  std::string content = read_up_to(*open_file(path), limit + 1);
-  if (content.size() > limit)
+  const auto source = open_file(path);
+  std::string content = read_up_to(*source, limit);
+  if (!read_up_to(*source, 1).empty())
     throw Error("it is over the limit of " + format_bytes(static_cast<double>(limit)));
   return content;
 }

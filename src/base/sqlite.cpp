@@ -80,7 +80,10 @@ Database::Database(const std::string& name, int flags) : handle_(nullptr, sqlite
 Database Database::open_read_only(const std::filesystem::path& path) {
   // Only an immutable file is read without creating -wal and -shm files; one that has a writer must be
   // locked.
-  return {file_uri(path) + (has_live_journal(path) ? "" : "?immutable=1"), SQLITE_OPEN_READONLY};
+  Database database(file_uri(path) + (has_live_journal(path) ? "" : "?immutable=1"), SQLITE_OPEN_READONLY);
+  // A view in a table's place could run for ever.
+  sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  return database;
 }
 
 Database Database::open(const std::filesystem::path& path) {

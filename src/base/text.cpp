@@ -129,19 +129,33 @@ std::string count_of(std::int64_t count, std::string_view noun) {
 }
 
 std::string format_ranks(std::span<const int> ranks) {
-  constexpr int kMostRuns = 6;
-  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
-  std::size_t first = 0;
-  for (int runs = 0; first < ranks.size() && runs < kMostRuns; ++runs) {
-    std::size_t last = first;
-    while (last + 1 < ranks.size() && ranks[last + 1] - 1 == ranks[last]) ++last;
-    if (last == first + 1) last = first;  // "6, 7" reads better than "6-7"
-    text += fmt::format("{}{}", first == 0 ? "" : ", ", ranks[first]);
-    if (last > first) text += fmt::format("-{}", ranks[last]);
-    first = last + 1;
+  std::vector<RankRun> runs;
+  for (const int rank : ranks) {
+    if (runs.empty() || runs.back().last != rank - 1) runs.push_back({rank});
+    runs.back().last = rank;
   }
-  if (first < ranks.size()) text += fmt::format(" and {} more", ranks.size() - first);
-  return text;
+  return format_rank_runs(runs);
+}
+
+std::string format_rank_runs(std::span<const RankRun> runs) {
+  constexpr int kMostRuns = 6;
+  std::string text = runs.size() == 1 && runs[0].first == runs[0].last ? "rank " : "ranks ";
+  int shown = 0;
+  std::int64_t more = 0;
+  const auto add = [&](int first, int last) {
+    if (shown == kMostRuns) {
+      more += std::int64_t{last} - first + 1;
+      return;
+    }
+    text += fmt::format("{}{}", shown++ == 0 ? "" : ", ", first);
+    if (last > first) text += fmt::format("-{}", last);
+  };
+  for (const auto [first, last] : runs) {
+    const bool pair = last - 1 == first;  // "6, 7" reads better than "6-7"
+    add(first, pair ? first : last);
+    if (pair) add(last, last);
+  }
+  return more > 0 ? fmt::format("{} and {} more", text, more) : text;
 }
 
 std::string capitalised(std::string text) {

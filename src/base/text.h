@@ -32,6 +32,14 @@ std::string format_percent(double fraction);
 std::string count_of(std::int64_t count, std::string_view noun);
 /// Sorted ranks as "rank 2" or "ranks 0, 4-7", cut short with "and 90 more" after a few runs.
 std::string format_ranks(std::span<const int> ranks);
+
+struct RankRun {
+  int first = 0;
+  int last = 0;
+};
+
+/// The same for ascending runs that do not touch, however long they are.
+std::string format_rank_runs(std::span<const RankRun> runs);
 /// The text with its first letter in upper case.
 std::string capitalised(std::string text);
 

@@ -13,12 +13,16 @@ using Nanos = std::int64_t;
 inline constexpr Nanos kMicrosecond = 1'000;
 inline constexpr Nanos kMillisecond = 1'000'000;
 inline constexpr Nanos kSecond = 1'000'000'000;
+inline constexpr Nanos kDay = 86'400 * kSecond;
 
 /// Marks an absent time in tables too large for std::optional.
 inline constexpr Nanos kUnknownTime = std::numeric_limits<Nanos>::min();
 inline constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
-/// Readers refuse times beyond this (the year 2116), so that the difference of any two fits.
-inline constexpr Nanos kLatestTime = kNever / 2;
+/// Readers refuse times beyond this (the year 2096), so that the sum or difference of any two fits, with
+/// room for several runs besides.
+inline constexpr Nanos kLatestTime = 4'000'000'000 * kSecond;
+/// All of one rank's events lie within this time.
+inline constexpr Nanos kLongestRun = 400 * kDay;
 
 constexpr double to_seconds(Nanos time) {
   return static_cast<double>(time) / kSecond;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/input_limits.h"
 #include "analysis/load.h"
 #include "base/error.h"
 #include "base/parallel.h"
@@ -147,6 +148,7 @@ class SourceMeter {
       Database database = Database::open_read_only(file_);
       for (std::string& warning : read_ascend_database(database, events, AscendDetail::times))
         warn(std::move(warning));
+      for (std::string& warning : enforce_limits(events)) warn(std::move(warning));
       has_data_types = database.has_table("ENUM_HCCL_DATA_TYPE");
     } catch (const Error& error) {
       warn(error.what());

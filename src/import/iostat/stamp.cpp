@@ -12,7 +12,6 @@
 namespace laggard {
 namespace {
 
-constexpr Nanos kDay = 86'400 * kSecond;
 constexpr std::string_view kDigits = "0123456789";
 
 std::vector<std::string_view> digit_runs(std::string_view text) {
@@ -30,7 +29,7 @@ int value_of_run(std::string_view run) {
 
 std::optional<Nanos> midnight(int year, int month, int day) {
   if (year < 100) year += year < 70 ? 2000 : 1900;
-  if (year < 1970 || year > 2115 || month > 12 || day > 31) return std::nullopt;
+  if (year < 1970 || year > 2095 || month > 12 || day > 31) return std::nullopt;
   const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
   if (!date.ok()) return std::nullopt;
   return std::chrono::sys_days(date).time_since_epoch().count() * kDay;

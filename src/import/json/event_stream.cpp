@@ -185,6 +185,7 @@ class EventStream {
     if (std::exchange(handled_already_, false)) return true;
     if (seeking_ || !offer_mended()) {
       ++outcome_.lost;
+      outcome_.too_deep |= event.too_deep;
     } else {
       ++outcome_.events;
       outcome_.repaired += event.changed ? 1 : 0;
@@ -260,8 +261,10 @@ std::vector<std::string> describe_damage(const StreamOutcome& outcome, const Byt
         fmt::format("mended {} with invalid JSON (a bare quote or invalid bytes in a name); none was lost",
                     count_of(outcome.repaired, "event")));
   }
-  if (outcome.lost > 0)
+  if (outcome.lost > 0) {
     messages.push_back(fmt::format("lost {} that could not be read", count_of(outcome.lost, "event")));
+    if (outcome.too_deep) messages.back() += fmt::format("; JSON may nest {} levels deep", kDeepestNesting);
+  }
   return messages;
 }
 

@@ -35,6 +35,8 @@ struct StreamOutcome {
   /// Events that were not valid JSON: read after mending their strings, or given up.
   std::int64_t repaired = 0;
   std::int64_t lost = 0;
+  /// True when one of the lost was nested deeper than kDeepestNesting.
+  bool too_deep = false;
 };
 
 /// Streams a trace of any size through windows of about `window` bytes. Throws Error past kLargestEvent.

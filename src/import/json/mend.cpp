@@ -39,7 +39,7 @@ class Mender {
   Mended run() {
     const bool whole = value(Place::member, 0);
     if (starved_ && (!whole || !last_)) return {Mended::Status::incomplete};
-    return {whole ? Mended::Status::whole : Mended::Status::hopeless, position_, changed_};
+    return {whole ? Mended::Status::whole : Mended::Status::hopeless, position_, changed_, too_deep_};
   }
 
  private:
@@ -61,8 +61,9 @@ class Mender {
 
   bool value(Place place, int depth) {
     const int first = peek();
-    if (first == '{' || first == '[') return depth < kDeepestNesting && container(first == '{', depth + 1);
-    return first == '"' ? string(place) : word();
+    if (first != '{' && first != '[') return first == '"' ? string(place) : word();
+    too_deep_ = depth == kDeepestNesting;
+    return !too_deep_ && container(first == '{', depth + 1);
   }
 
   bool container(bool object, int depth) {
@@ -184,6 +185,7 @@ class Mender {
   std::string& out_;
   std::size_t position_ = 0;
   bool changed_ = false;
+  bool too_deep_ = false;
   bool starved_ = false;
 };
 

@@ -17,6 +17,8 @@ struct Mended {
   std::size_t length = 0;
   /// False when the value was valid JSON as it stood.
   bool changed = false;
+  /// True when it is hopeless because of kDeepestNesting.
+  bool too_deep = false;
 };
 
 /// Rewrites the value that `text` starts with into `out` as valid JSON. It mends what PyTorch's profiler has

@@ -25,6 +25,13 @@ std::optional<int> rank_number(std::string_view text) {
                                                          : std::nullopt;
 }
 
+/// One past the limit stands for any larger number, which the loader then warns of.
+std::optional<int> stated_count(Element element) {
+  double number = 0;
+  if (element.get(number) == simdjson::SUCCESS && number > kMostRanks) return kMostRanks + 1;
+  return rank_number(text_of(element));
+}
+
 template <typename Visit>
 void for_each_element(Element list, Visit visit) {
   simdjson::dom::array array;
@@ -33,8 +40,8 @@ void for_each_element(Element list, Visit visit) {
 }
 
 void read_distributed_info(Element distributed, RankInfo& info) {
-  info.rank = rank_number(text_of(distributed["rank"]));
-  info.world_size = rank_number(text_of(distributed["world_size"]));
+  info.rank = stated_count(distributed["rank"]);
+  info.world_size = stated_count(distributed["world_size"]);
   for_each_element(distributed["pg_config"], [&](Element entry) {
     const std::string name = text_of(entry["pg_name"]);
     if (name.empty()) return;

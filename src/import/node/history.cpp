@@ -66,12 +66,6 @@ void check_history(Database& database) {
   if (version.next() && version.integer(0) > kHistoryVersion) {
     throw Error(fmt::format("this history has version {}, and needs a newer Laggard", version.integer(0)));
   }
-  // A view in a table's place could run for ever.
-  if (database
-          .prepare("SELECT 1 FROM sqlite_master WHERE type = 'view' AND lower(name) IN ('series', 'samples')")
-          .next()) {
-    throw Error("this history's tables have been replaced by views");
-  }
 }
 
 std::string wanted_series_query(std::string_view columns) {

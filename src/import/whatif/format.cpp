@@ -44,7 +44,7 @@ OperationTable read_rows(ByteSource& source, std::vector<std::string>& warnings)
   OperationTable table;
   warnings = csv.for_each_row([&] {
     const auto index = [&](CsvReader::Column column) {
-      return static_cast<int>(csv.integer(column, 0, kMostRanks));
+      return static_cast<int>(csv.integer(column, 0, kMostRanks - 1));
     };
     const auto time = [&](CsvReader::Column column) {
       const Nanos value = csv.seconds(column);

@@ -1,0 +1,63 @@
+// The readers under the importers, with chunks and windows so small that a short input crosses many.
+#include "base/byte_source.h"
+#include "base/text.h"
+#include "base/utf16.h"
+#include "import/json/event_stream.h"
+#include "import/json/mend.h"
+#include "support/scratch.h"
+#include "target.h"
+
+namespace laggard::fuzz {
+namespace {
+
+constexpr std::size_t kMostInflated = 1 << 20;
+
+struct FieldReader final : EventHandler {
+  void event(simdjson::ondemand::object event) override {
+    for (simdjson::ondemand::field field : event) unescape(raw_string(field.value()));
+  }
+};
+
+bool read_json(std::string_view text) {
+  std::string mended;
+  const Mended first = mend_json(text, true, mended);
+  check(first.length <= text.size(), "mending stays within the text");
+  if (first.status == Mended::Status::whole) {
+    check(valid_utf8(mended) == mended, "mended JSON is UTF-8");
+    std::string again;
+    check(mend_json(mended, true, again).status == Mended::Status::whole, "mended JSON is whole");
+  }
+
+  FieldReader reader;
+  const auto source = open_memory(text, 1 + text.size() % 97);
+  const StreamOutcome outcome = stream_events(*source, reader, 16 << text.size() % 7);
+  describe_damage(outcome, *source);
+  return outcome.events > 0;
+}
+
+std::vector<std::string> lines_of(std::string_view bytes, std::size_t chunk) {
+  const auto source = open_memory(bytes, chunk);
+  const auto text = open_as_utf8(*source);
+  LineReader reader(*text);
+  std::vector<std::string> lines;
+  for (std::string_view line; reader.next(line);) lines.emplace_back(line);
+  return lines;
+}
+
+bool read_bytes(std::string_view bytes) {
+  check(lines_of(bytes, SIZE_MAX) == lines_of(bytes, 1 + bytes.size() % 5), "chunks do not change the lines");
+  const Scratch folder;
+  const auto file = open_file(folder.write("input", bytes));
+  const std::string content = read_up_to(*file, kMostInflated);
+  check(bytes.starts_with("\x1f\x8b") || content == bytes.substr(0, kMostInflated),
+        "a plain file is as it is");
+  return file->damage().empty();
+}
+
+}  // namespace
+
+std::vector<Target> stream_targets() {
+  return {{"json", read_json}, {"bytes", read_bytes}};
+}
+
+}  // namespace laggard::fuzz

@@ -6,7 +6,7 @@ export LAGGARD_BUILD := $(abspath $(BUILD))
 PYTHON := $(LAGGARD_ENV)/bin/python
 CONFIGURE = scripts/configure $(BUILD)
 
-.PHONY: all demo test lint bench wheel clean
+.PHONY: all demo mpi test lint bench wheel check-install clean
 
 all:
 	scripts/setup build
@@ -15,6 +15,9 @@ all:
 
 demo: all
 	$(BUILD)/bin/laggard analyze examples/traces
+
+mpi: all
+	cmake --build $(BUILD) --target laggard-mpi
 
 test:
 	scripts/setup test
@@ -34,7 +37,11 @@ bench:
 	cmake --build $(BUILD)
 
 wheel:
+	scripts/setup build
 	scripts/build-wheel
+
+check-install: wheel
+	scripts/check-install
 
 clean:
 	rm -rf $(BUILD) dist

@@ -50,7 +50,7 @@ void render_comparison(const RunProfile& before, const RunProfile& after) {
 }
 
 void render_timelines(const Analysis& analysis) {
-  const Selection everything;
+  const laggard::Selection everything;
   std::vector<RankView> ranks;
   if (!accepts([&] { ranks = select_ranks(analysis, everything); })) return;
   std::string trace;

@@ -14,7 +14,7 @@ endfunction()
 # What `laggard run` puts on a job's PYTHONPATH. It is plain Python, so it suits whichever one the job runs.
 laggard_stage(${CMAKE_CURRENT_SOURCE_DIR}/hooks ${PROJECT_BINARY_DIR}/lib/laggard/python lib/laggard/python)
 
-find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 if(Python_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                   OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -37,7 +37,9 @@ foreach(source ${sources})
 endforeach()
 configure_file(bindings/module.cpp.in module.cpp @ONLY)
 
-nanobind_add_module(laggard_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources} ${CMAKE_CURRENT_BINARY_DIR}/module.cpp)
+# STABLE_ABI takes effect only when the wheel's build asks for it.
+nanobind_add_module(laggard_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources}
+                    ${CMAKE_CURRENT_BINARY_DIR}/module.cpp)
 laggard_configure(laggard_python)
 target_link_libraries(laggard_python PRIVATE laggard_record $<TARGET_NAME_IF_EXISTS:laggard_pipeline>)
 # A process gets one libstdc++. Were `import laggard` to load the system's, a conda PyTorch that needs a newer

@@ -1,71 +1,33 @@
 #include "diagnose/blame/replay.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <deque>
-#include <map>
+#include <numeric>
 #include <utility>
 
-#include "base/statistics.h"
-#include "diagnose/thresholds.h"
-
 namespace laggard {
-namespace {
-
-/// A block of host time that launches nothing for a millisecond or more.
-bool is_stall(const Block& block, const DeviceBlock* device) {
-  return device != nullptr && device->work == 0 && block.work[Cause::host] >= kMillisecond;
-}
-
-/// The host time in stalls, from a block to the end of its step.
-float stalls_in_step(const Program& program, std::size_t block) {
-  float stalls = 0;
-  for (bool last = false; !last && block < program.device.size(); last = program.blocks[block++].ends_step) {
-    if (is_stall(program.blocks[block], &program.device[block]))
-      stalls += program.blocks[block].work[Cause::host];
-  }
-  return stalls;
-}
-
-/// The compute between one launch of a collective and the next, from a block to the end of its step. Ranks of
-/// one role have these parts in common, though not their blocks.
-std::vector<float> compute_by_part(const Program& program, std::size_t block) {
-  std::vector<float> parts(1);
-  for (bool last = false; !last; last = program.blocks[block++].ends_step) {
-    parts.back() +=
-        program.device.empty() ? program.blocks[block].work[Cause::compute] : program.device[block].work;
-    if (program.blocks[block].then == Block::Then::launch) parts.push_back(0);
-  }
-  return parts;
-}
-
-/// The share of each part to remove, so that `removed` goes where `own` exceeds `peer`; empty if it cannot.
-std::vector<float> locate_excess(std::vector<float> own, const std::vector<float>& peer, float removed) {
-  if (own.size() != peer.size()) return {};
-  float excess = 0;
-  for (std::size_t i = 0; i < own.size(); ++i) excess += std::max(0.0F, own[i] - peer[i]);
-  if (2 * excess < removed) return {};
-  for (std::size_t i = 0; i < own.size(); ++i)
-    own[i] = own[i] > peer[i] ? (own[i] - peer[i]) / own[i] * removed / excess : 0;
-  return own;
-}
-
-}  // namespace
 
 class Replay::Run {
   static constexpr std::uint32_t kNoCollective = UINT32_MAX;
-  static constexpr std::size_t kRowsAhead = 3;
+  static constexpr std::size_t kRowsAhead = 8;
 
   /// What is known of one rank's part in a collective during a run.
-  enum class PartState : std::uint8_t { unissued, queued, needs_peers, independent };
+  struct Part {
+    enum class State : std::uint8_t { unissued, queued, needs_peers, independent };
+
+    /// If it needs its peers, the transfer; if it is independent, the end.
+    double time = 0;
+    std::uint32_t match = kUnmatched;
+    State state = State::unissued;
+  };
 
   struct QueuedLaunch {
+    Instruction::Launch launch;
     std::uint32_t collective = 0;
     std::uint32_t after = kNoCollective;
     double ready = 0;
     double delay = 0;
-    float transfer_scale = 1;
   };
 
   struct Lane {
@@ -79,38 +41,28 @@ class Replay::Run {
     double host = 0;
     double device = 0;
     double step_start = 0;
-    std::size_t block = 0;
-    /// The block's work is done, and it waits.
+    std::span<const Instruction> script;
+    /// The first instruction's work is done, and it waits.
     bool worked = false;
     bool runnable = false;
     std::uint32_t awaited = kNoCollective;
-    std::uint32_t step = 0;
     std::size_t column = 0;
-    /// By cause, the share of this step's time that remains.
-    std::array<float, 5> scale = {};
-    /// Replaces the host's scale in stalls.
-    float stall_scale = 1;
-    /// What to take off the compute's scale in each part of the step, and the current part.
-    std::vector<float> located;
-    std::size_t part = 0;
-    std::vector<PartState> states;
-    /// For each collective that needs its peers, the transfer; for an independent one, the end.
-    std::vector<double> times;
     std::vector<Lane> lanes;
   };
 
  public:
   Run(const Replay& replay, std::span<const Fix* const> fixes)
       : replay_(replay),
-        table_(replay.table_),
+        table_(replay.recorded_.table),
         matching_(table_.analysis().matching),
-        fixes_(fixes),
-        origin_(table_.span(0, 0).start),
+        gatherings_(replay.recorded_.gatherings),
+        scripts_(replay.recorded_, fixes),
         ranks_(table_.rows()),
+        parts_(replay.layer_.back()),
         missing_(matching_.matches.size()),
         ready_(matching_.matches.size(), -INFINITY),
         lengths_(table_.columns()) {
-    for (std::size_t i = 0; i < missing_.size(); ++i) missing_[i] = replay.gatherings_[i].members;
+    for (std::size_t i = 0; i < missing_.size(); ++i) missing_[i] = gatherings_[i].members;
     for (std::size_t row = 0; row < ranks_.size(); ++row) start(row);
   }
 
@@ -119,7 +71,7 @@ class Replay::Run {
       while (!runnable_.empty()) {
         const std::size_t row = runnable_.front();
         runnable_.pop_front();
-        if (runnable_.size() > kRowsAhead) prefetch(runnable_[kRowsAhead]);
+        if (runnable_.size() > kRowsAhead) prefetch(ranks_[runnable_[kRowsAhead]].script);
         advance(row);
       }
     } while (break_deadlock());
@@ -127,97 +79,31 @@ class Replay::Run {
   }
 
  private:
-  double aligned(std::size_t row, Nanos time) const {
-    return static_cast<double>(table_.diagnosis(row).clock.align(time) - origin_);
-  }
-  std::uint32_t match_of(std::size_t row, std::uint32_t collective) const {
-    return matching_.match_of[table_.rank_index(row)][collective];
+  static void prefetch(std::span<const Instruction> script) {
+    for (const Instruction& instruction : script.first(std::min<std::size_t>(script.size(), 4)))
+      __builtin_prefetch(&instruction);
   }
 
-  /// Thousands of ranks take short turns, so each finds its data gone from the cache.
-  void prefetch(std::size_t row) const {
-    const RankState& state = ranks_[row];
-    const RankSummary& rank = table_.rank(row);
-    const auto fetch = [](const auto& items, std::size_t index) {
-      if (index < items.size()) __builtin_prefetch(&items[index]);
-    };
-    for (const std::size_t ahead : {0, 2, 4}) fetch(rank.program.blocks, state.block + ahead);
-    fetch(rank.program.device, state.block);
-    const std::size_t next = std::size_t{state.awaited} + 1;
-    for (const std::size_t ahead : {0, 1}) fetch(rank.collectives, next + ahead);
-    fetch(matching_.match_of[table_.rank_index(row)], next);
-    fetch(state.states, next);
-    fetch(state.times, next);
-    fetch(rank.collective_kinds, 0);
-    fetch(state.lanes, 0);
-    if (state.column + 1 < table_.columns()) table_.prefetch(row, state.column + 1, state.step + 1);
+  Part& part_of(std::size_t row, std::uint32_t collective) {
+    return parts_[replay_.layer_[collective] + replay_.place_[row]];
   }
 
   void start(std::size_t row) {
     const RankSummary& rank = table_.rank(row);
+    const Nanos origin = table_.span(0, 0).start;
     RankState& state = ranks_[row];
-    state.step = table_.step_index(row, 0);
-    state.block = replay_.blocks_[row].first;
-    state.host = static_cast<double>(table_.span(row, 0).start - origin_);
+    state.host = static_cast<double>(table_.span(row, 0).start - origin);
     state.device = state.host;
     if (rank.device) {
-      const Nanos backlog =
-          state.step == 0 ? rank.program.device_start : rank.device->steps[state.step - 1].span.end;
-      if (backlog > 0) state.device = std::max(state.host, aligned(row, backlog));
+      const std::uint32_t step = table_.step_index(row, 0);
+      const Nanos backlog = step == 0 ? rank.program.device_start : rank.device->steps[step - 1].span.end;
+      if (backlog > 0)
+        state.device =
+            std::max(state.host, static_cast<double>(table_.diagnosis(row).clock.align(backlog) - origin));
     }
     state.step_start = state.device;
-    state.times.resize(rank.collectives.size());
-    state.states.resize(rank.collectives.size(), PartState::unissued);
-    set_scales(row, state.block);
+    state.script = scripts_.read(row);
     wake(row);
-  }
-
-  bool in_table(std::size_t row) const {
-    const RankState& state = ranks_[row];
-    return state.column < table_.columns() && table_.step_index(row, state.column) == state.step;
-  }
-
-  std::size_t first_block(std::size_t row, std::size_t column) {
-    const auto [firsts, added] = first_blocks_.try_emplace(row, 1, 0);
-    const std::vector<Block>& blocks = table_.rank(row).program.blocks;
-    for (std::size_t block = 0; added && block < blocks.size(); ++block) {
-      if (blocks[block].ends_step) firsts->second.push_back(block + 1);
-    }
-    return firsts->second[table_.step_index(row, column)];
-  }
-
-  /// `block` is the step's first.
-  void set_scales(std::size_t row, std::size_t block) {
-    RankState& state = ranks_[row];
-    state.scale.fill(1);
-    state.stall_scale = 1;
-    state.located.clear();
-    state.part = 0;
-    if (!in_table(row)) return;
-    const auto reduce = [](float& scale, float removed, float whole) {
-      scale = std::max(0.0F, scale - removed / std::max(1.0F, whole));
-    };
-    for (const Fix* fix : fixes_) {
-      float removed = fix->removed(row, state.column);
-      if (removed <= 0) continue;
-      if (const auto peer = fix->peer && state.located.empty() ? fix->peer(row) : std::nullopt) {
-        const std::vector<float> theirs =
-            compute_by_part(table_.rank(*peer).program, first_block(*peer, state.column));
-        state.located = locate_excess(compute_by_part(table_.rank(row).program, block), theirs, removed);
-        if (!state.located.empty()) continue;
-      }
-      float spent = table_.spent(fix->cause, row, state.column);
-      if (const float stalls =
-              fix->cause == Cause::host ? stalls_in_step(table_.rank(row).program, block) : 0;
-          stalls > 0) {
-        const float from_stalls = fix->ordinary ? std::max(0.0F, removed - (spent - stalls))
-                                                : std::clamp(stalls - replay_.usual_stalls_, 0.0F, removed);
-        reduce(state.stall_scale, from_stalls, stalls);
-        removed -= from_stalls;
-        spent -= stalls;
-      }
-      reduce(state.scale[static_cast<std::size_t>(fix->cause)], removed, spent);
-    }
   }
 
   void wake(std::size_t row) {
@@ -225,39 +111,25 @@ class Replay::Run {
   }
 
   /// NaN while it is unknown.
-  double end_of(std::size_t row, std::uint32_t collective) const {
-    const RankState& state = ranks_[row];
-    switch (state.states[collective]) {
-      case PartState::unissued:
+  double end_of(std::size_t row, std::uint32_t collective) {
+    switch (const Part& part = part_of(row, collective); part.state) {
+      case Part::State::unissued:
         return -INFINITY;
-      case PartState::queued:
+      case Part::State::queued:
         return NAN;
-      case PartState::independent:
-        return state.times[collective];
+      case Part::State::independent:
+        return part.time;
       default:
-        const std::uint32_t match = match_of(row, collective);
-        return missing_[match] > 0 ? NAN : ready_[match] + state.times[collective];
+        return missing_[part.match] > 0 ? NAN : ready_[part.match] + part.time;
     }
   }
 
-  void arrive(std::size_t row, const QueuedLaunch& launch, double time) {
-    const RankSummary& rank = table_.rank(row);
-    const CollectiveSummary& collective = rank.collectives[launch.collective];
-    RankState& state = ranks_[row];
-    state.states[launch.collective] = PartState::independent;
-    state.times[launch.collective] = time + static_cast<double>(collective.end - collective.start);
-    const std::uint32_t match = match_of(row, launch.collective);
+  void arrive(std::size_t row, const QueuedLaunch& queued, double time) {
+    const std::uint32_t match = queued.launch.match;
+    Part& part = part_of(row, queued.collective);
+    part = {time + queued.launch.length, match, Part::State::independent};
     if (match == kUnmatched || missing_[match] == 0) return;
-
-    const Nanos transfer =
-        table_.diagnosis(row).clock.align(collective.end) - replay_.gatherings_[match].last_arrival;
-    // A buffered send, or the root of a broadcast, may finish before the others come.
-    const Operation operation = rank.kind_of(collective).operation;
-    if (transfer >= 0 || synchronises(operation) || operation == Operation::receive) {
-      state.states[launch.collective] = PartState::needs_peers;
-      state.times[launch.collective] = static_cast<double>(std::max<Nanos>(0, transfer)) *
-                                       (matching_.matches[match].whole() ? launch.transfer_scale : 1);
-    }
+    if (queued.launch.transfer >= 0) part = {queued.launch.transfer, match, Part::State::needs_peers};
     ready_[match] = std::max(ready_[match], time);
     if (--missing_[match] == 0) wake_members(match);
   }
@@ -279,48 +151,30 @@ class Replay::Run {
     lane.head = 0;
   }
 
-  void launch(std::size_t row, const Block& block, const DeviceBlock* device) {
-    const RankSummary& rank = table_.rank(row);
-    const CollectiveSummary& collective = rank.collectives[block.collective];
-    const CollectiveKind& kind = rank.kind_of(collective);
+  void launch(std::size_t row, const Instruction& instruction) {
     RankState& state = ranks_[row];
-    const int key = kind.lane * 2 + (kind.on_device ? 1 : 0);
-    auto lane = std::ranges::find(state.lanes, key, &Lane::key);
-    if (lane == state.lanes.end()) lane = state.lanes.insert(lane, {.key = key});
+    auto lane = std::ranges::find(state.lanes, instruction.launch.lane, &Lane::key);
+    if (lane == state.lanes.end()) lane = state.lanes.insert(lane, {.key = instruction.launch.lane});
 
-    const QueuedLaunch queued{.collective = block.collective,
-                              .after = std::exchange(lane->last, block.collective),
-                              .ready = block.follows_device ? std::max(state.host, state.device) : state.host,
-                              .delay = kind.on_device && device != nullptr ? device->slack
-                                       : block.follows_lane                ? 0
-                                                                           : collective.queued,
-                              .transfer_scale = state.scale[static_cast<std::size_t>(Cause::communication)]};
-    if (!block.follows_lane || queued.after == kNoCollective)
+    const QueuedLaunch queued{
+        .launch = instruction.launch,
+        .collective = instruction.collective,
+        .after = std::exchange(lane->last, instruction.collective),
+        .ready = instruction.follows_device ? std::max(state.host, state.device) : state.host,
+        .delay = instruction.slack};
+    if (!instruction.follows_lane || queued.after == kNoCollective)
       return arrive(row, queued, queued.ready + queued.delay);
-    state.states[block.collective] = PartState::queued;
+    part_of(row, queued.collective).state = Part::State::queued;
     lane->queue.push_back(queued);
     drain(row, *lane);
   }
 
-  static void work(RankState& state, const Block& block, const DeviceBlock* device) {
-    std::array<float, 5> scale = state.scale;
-    float& speed = scale[static_cast<std::size_t>(Cause::compute)];
-    if (!state.located.empty()) speed = std::max(0.0F, speed - state.located[state.part]);
-    if (is_stall(block, device)) scale[static_cast<std::size_t>(Cause::host)] = state.stall_scale;
-    state.part += block.then == Block::Then::launch ? 1 : 0;
-
-    double recorded = 0;
-    double scaled = 0;
-    for (std::size_t cause = 0; cause < block.work.time.size(); ++cause) {
-      recorded += block.work.time[cause];
-      scaled += block.work.time[cause] * scale[cause];
+  static void work(RankState& state, const Instruction& instruction) {
+    if (instruction.uses_device) {
+      state.device = std::max(std::max(state.device, state.host) + instruction.device_work,
+                              state.host + instruction.lead);
     }
-    if (device != nullptr && device->work > 0) {
-      const double lead = device->host_lead * (recorded > 0 ? scaled / recorded : 1) +
-                          (device->lead - device->host_lead) * speed;
-      state.device = std::max(std::max(state.device, state.host) + device->work * speed, state.host + lead);
-    }
-    state.host += scaled;
+    state.host += instruction.host_work;
   }
 
   /// False if the collective has not ended yet.
@@ -332,19 +186,18 @@ class Replay::Run {
   }
 
   /// False if the rank has to wait.
-  bool meet(std::size_t row, const Block& block, const DeviceBlock* device) {
+  bool meet(std::size_t row, const Instruction& instruction) {
     RankState& state = ranks_[row];
-    switch (block.then) {
+    switch (instruction.then) {
       case Block::Then::launch:
-        launch(row, block, device);
+        launch(row, instruction);
         return true;
       case Block::Then::host_waits:
-        return await(row, block.collective, state.host);
+        return await(row, instruction.collective, state.host);
       case Block::Then::device_waits:
-        return await(row, block.collective, state.device);
+        return await(row, instruction.collective, state.device);
       case Block::Then::synchronise:
-        state.host = std::max(
-            state.host, state.device - device->slack * state.scale[static_cast<std::size_t>(Cause::compute)]);
+        state.host = std::max(state.host, state.device - instruction.slack);
         return true;
       default:
         return true;
@@ -359,31 +212,27 @@ class Replay::Run {
     });
   }
 
-  void end_step(std::size_t row) {
-    RankState& state = ranks_[row];
+  void end_step(RankState& state, bool is_column) {
     const double end = std::max(state.host, state.device);
-    if (in_table(row)) {
+    if (is_column) {
       double& length = lengths_[state.column++];
       const double own = end - state.step_start;
       length = table_.matched() ? length + own / static_cast<double>(table_.rows()) : std::max(length, own);
     }
     state.step_start = end;
-    ++state.step;
-    set_scales(row, state.block + 1);
   }
 
   void advance(std::size_t row) {
     RankState& state = ranks_[row];
     state.runnable = false;
     for (Lane& lane : state.lanes) drain(row, lane);
-    const Program& program = table_.rank(row).program;
-    for (const std::size_t end = replay_.blocks_[row].second; state.block < end; ++state.block) {
-      const Block& block = program.blocks[state.block];
-      const DeviceBlock* device = program.device.empty() ? nullptr : &program.device[state.block];
-      if (!std::exchange(state.worked, true)) work(state, block, device);
-      if (!meet(row, block, device) || (state.block + 1 == end && !await_streams(row))) return;
+    while (!state.script.empty()) {
+      const Instruction& instruction = state.script.front();
+      if (!std::exchange(state.worked, true)) work(state, instruction);
+      if (!meet(row, instruction) || (instruction.ends_script && !await_streams(row))) return;
       state.worked = false;
-      if (block.ends_step) end_step(row);
+      if (instruction.ends_step) end_step(state, instruction.ends_column);
+      state.script = state.script.size() > 1 ? state.script.subspan(1) : scripts_.read(row);
     }
   }
 
@@ -392,10 +241,10 @@ class Replay::Run {
   bool break_deadlock() {
     std::uint32_t earliest = kUnmatched;
     const auto consider = [&](std::size_t row, std::uint32_t collective) {
-      if (collective == kNoCollective || ranks_[row].states[collective] != PartState::needs_peers) return;
-      const std::uint32_t match = match_of(row, collective);
-      if (missing_[match] > 0 && (earliest == kUnmatched || replay_.gatherings_[match].last_arrival <
-                                                                replay_.gatherings_[earliest].last_arrival))
+      if (collective == kNoCollective || part_of(row, collective).state != Part::State::needs_peers) return;
+      const std::uint32_t match = part_of(row, collective).match;
+      if (missing_[match] > 0 &&
+          (earliest == kUnmatched || gatherings_[match].last_arrival < gatherings_[earliest].last_arrival))
         earliest = match;
     };
     for (std::size_t row = 0; row < ranks_.size(); ++row) {
@@ -412,48 +261,29 @@ class Replay::Run {
   const Replay& replay_;
   const StepTable& table_;
   const Matching& matching_;
-  std::span<const Fix* const> fixes_;
-  Nanos origin_;
+  const std::vector<Recorded::Gathering>& gatherings_;
+  Scripts scripts_;
   std::vector<RankState> ranks_;
+  std::vector<Part> parts_;
   std::deque<std::size_t> runnable_;
   /// For each match, the members yet to arrive and the latest arrival so far.
   std::vector<std::uint32_t> missing_;
   std::vector<double> ready_;
   std::vector<double> lengths_;
-  /// For the rows that serve as peers, where each step begins.
-  std::map<std::size_t, std::vector<std::size_t>> first_blocks_;
 };
 
 Replay::Replay(const StepTable& table)
-    : table_(table),
-      gatherings_(table.analysis().matching.matches.size()),
-      row_of_(table.analysis().ranks.size(), -1) {
-  std::vector<double> stalls;
-  for (std::size_t row = 0; row < table.rows(); ++row) {
+    : recorded_(table), row_of_(table.analysis().ranks.size(), -1), layer_(1, 0), place_(table.rows()) {
+  const auto count = [&](std::size_t row) { return table.rank(row).collectives.size(); };
+  std::vector<std::size_t> by_count(table.rows());
+  std::iota(by_count.begin(), by_count.end(), 0);
+  std::ranges::stable_sort(by_count, std::greater(), count);
+  for (std::size_t place = by_count.size(); place-- > 0;) {
+    const std::size_t row = by_count[place];
     row_of_[table.rank_index(row)] = static_cast<int>(row);
-    const RankSummary& rank = table.rank(row);
-    const std::vector<Block>& blocks = rank.program.blocks;
-    auto& [first, end] = blocks_.emplace_back();
-    for (std::uint32_t step = 0; step < table.step_index(row, 0); ++first)
-      step += blocks[first].ends_step ? 1 : 0;
-    end = first;
-    for (std::uint32_t step = table.step_index(row, 0); step <= table.step_index(row, table.columns() - 1);
-         ++end) {
-      const Block& block = blocks[end];
-      if (rank.device && (end == first || blocks[end - 1].ends_step))
-        stalls.push_back(stalls_in_step(rank.program, end));
-      step += block.ends_step ? 1 : 0;
-      if (block.then != Block::Then::launch) continue;
-      const std::uint32_t match = table.analysis().matching.match_of[table.rank_index(row)][block.collective];
-      if (match == kUnmatched) continue;
-      Gathering& gathering = gatherings_[match];
-      ++gathering.members;
-      gathering.last_arrival = std::max(
-          gathering.last_arrival, table.diagnosis(row).clock.align(rank.collectives[block.collective].start));
-    }
+    place_[row] = place;
+    while (layer_.size() <= count(row)) layer_.push_back(layer_.back() + place + 1);
   }
-  if (!stalls.empty())
-    usual_stalls_ = static_cast<float>(quantile(std::move(stalls), threshold::kGoodStepShare));
 }
 
 std::vector<double> Replay::run(std::span<const Fix* const> fixes) const {

@@ -1,25 +1,11 @@
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "diagnose/blame/step_table.h"
+#include "diagnose/blame/script.h"
 
 namespace laggard {
-
-/// A change to the job: how many nanoseconds of one cause each rank no longer spends in each step.
-struct Fix {
-  Cause cause = Cause::compute;
-  std::function<float(std::size_t row, std::size_t column)> removed;
-  /// With a device, it matters where in the step host time goes. A fix for an excess takes unusual stalls
-  /// first; one for the ordinary host time takes them last.
-  bool ordinary = false;
-  /// For compute, a normal peer of each row, if known. The time then goes from those parts of the step in
-  /// which the row is slower than that peer.
-  std::function<std::optional<std::size_t>(std::size_t row)> peer = {};
-};
 
 /// Runs the ranks' programs against each other: a collective ends when its last member has arrived and its
 /// recorded transfer has passed, and nothing else is kept of the recorded times. Ranks that no collective
@@ -34,20 +20,13 @@ class Replay {
  private:
   class Run;
 
-  /// Of the members that the replay includes: their number, and when the last really arrived.
-  struct Gathering {
-    std::uint32_t members = 0;
-    Nanos last_arrival = kUnknownTime;
-  };
-
-  const StepTable& table_;
-  /// Each row's blocks from its first step in the table to its last.
-  std::vector<std::pair<std::size_t, std::size_t>> blocks_;
-  std::vector<Gathering> gatherings_;
-  /// The host time in stalls that even the best steps have.
-  float usual_stalls_ = 0;
+  Recorded recorded_;
   /// For each index into Capture::ranks, its row or -1.
   std::vector<int> row_of_;
+  /// A row's part in its collective `i` is kept at `layer_[i] + place_[row]`. The ranks go through their
+  /// collectives side by side, so this order keeps a run's memory accesses close together.
+  std::vector<std::size_t> layer_;
+  std::vector<std::size_t> place_;
 };
 
 }  // namespace laggard

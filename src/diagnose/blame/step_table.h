@@ -40,13 +40,6 @@ class StepTable {
   /// it is the transfers of its whole matches.
   float spent(Cause cause, std::size_t row, std::size_t column) const;
 
-  /// Asks the cache for a cell, whose step index is probably `step`.
-  void prefetch(std::size_t row, std::size_t column, std::size_t step) const {
-    __builtin_prefetch(&steps_[row * columns() + column]);
-    __builtin_prefetch(&transfers_[row * columns() + column]);
-    if (step < rank(row).steps.size()) __builtin_prefetch(&rank(row).steps[step].time.compute);
-  }
-
   /// True if the rank is the last to arrive at nearly all of its collectives, too many for chance. With few
   /// steps that is the larger sample.
   bool always_last(std::size_t row) const { return always_last_[row]; }

@@ -48,22 +48,26 @@ Nanos IntervalSet::length() const {
   return sum;
 }
 
-std::size_t IntervalSet::first_ending_after(Nanos time) const {
+[[gnu::always_inline]] inline std::size_t IntervalSet::first_ending_after(Nanos time) const {
   const auto ended = [time](Interval member) { return member.end <= time; };
-  const bool onward = last_found_ <= intervals_.size() && (last_found_ == 0 || ended(intervals_[last_found_ - 1]));
+  const bool onward =
+      last_found_ <= intervals_.size() && (last_found_ == 0 || ended(intervals_[last_found_ - 1]));
   return last_found_ = end_of_prefix(intervals_, onward ? last_found_ : 0, ended);
 }
 
 std::span<const Interval> IntervalSet::touching(Interval window) const {
   if (window.end <= window.start) return {};
   const std::size_t first = first_ending_after(window.start);
-  const std::size_t end = end_of_prefix(intervals_, first, [&](Interval member) { return member.start < window.end; });
+  const std::size_t end =
+      end_of_prefix(intervals_, first, [&](Interval member) { return member.start < window.end; });
   return std::span(intervals_).subspan(first, end - first);
 }
 
 Nanos IntervalSet::length_within(Interval window) const {
   Nanos sum = 0;
-  for (const Interval member : touching(window)) {
+  if (window.end <= window.start || intervals_.empty()) return sum;
+  for (const Interval member : std::span(intervals_).subspan(first_ending_after(window.start))) {
+    if (member.start >= window.end) break;
     sum += std::min(member.end, window.end) - std::max(member.start, window.start);
   }
   return sum;

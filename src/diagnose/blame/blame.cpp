@@ -98,9 +98,9 @@ class Inquiry {
     return surveyed;
   }
 
-  std::vector<double> replay_with(std::vector<const Fix*> fixes) const {
+  std::vector<double> replay_with(std::vector<const Fix*> fixes, Sampling sampling = {}) const {
     for (const Fix& correction : hidden_.corrections) fixes.push_back(&correction);
-    return replay_.run(fixes);
+    return replay_.run(fixes, sampling);
   }
 
   void replay_as_recorded() {
@@ -114,16 +114,35 @@ class Inquiry {
     for (std::size_t i = 0; i < recorded.size(); ++i) error += std::abs(replayed[i] - recorded[i]);
     analysis_.replay_error = error / sum_of(recorded);
     length_ = std::max(1.0, sum_of(replayed));
+    const std::size_t wanted =
+        std::max(threshold::kFewestSampledSteps, threshold::kSampledCells / table_.rows());
+    sampling_.stride = std::max<std::size_t>(1, table_.columns() / wanted);
+    if (sampling_.stride > 1) sampled_length_ = sum_of(replay_with({}, sampling_));
   }
 
   double gain_of(std::vector<const Fix*> fixes) const {
     return std::clamp(1 - sum_of(replay_with(std::move(fixes))) / length_, 0.0, 1.0);
   }
 
+  /// In a large job, a cause that can only be minor is replayed over a sample of the steps, if they hold a
+  /// fair share of it. The other steps are taken to give back as much of what the fix removes.
+  std::optional<double> estimate_minor_gain(const Suspect& suspect) const {
+    const double bound = sum_of(suspect.most_removed);
+    if (sampling_.stride == 1 || !suspect.rows.empty() || bound >= threshold::kJobCost * length_) return {};
+    double sampled_bound = 0;
+    for (std::size_t column = 0; column < table_.columns(); column = sampling_.next(column))
+      sampled_bound += suspect.most_removed[column];
+    if (2 * sampled_bound * static_cast<double>(sampling_.stride) < bound) return {};
+    const double gain = sampled_length_ - sum_of(replay_with({&suspect.fix}, sampling_));
+    return std::clamp(gain / sampled_bound, 0.0, 1.0) * bound / length_;
+  }
+
   /// False if the suspect is too slight to be worth a replay.
   bool price(Suspect& suspect) const {
-    if (sum_of(most_removed(table_, suspect)) < threshold::kMinorCost * length_) return false;
-    suspect.cost = gain_of({&suspect.fix});
+    if (suspect.most_removed.empty()) suspect.most_removed = find_most_removed(table_, suspect);
+    if (sum_of(suspect.most_removed) < threshold::kMinorCost * length_) return false;
+    const std::optional<double> estimate = estimate_minor_gain(suspect);
+    suspect.cost = estimate ? *estimate : gain_of({&suspect.fix});
     return true;
   }
 
@@ -252,8 +271,10 @@ class Inquiry {
   const std::vector<Role> roles_;
   HiddenWaits hidden_;
   const Replay replay_;
-  /// Of the run as replayed without any fix.
+  Sampling sampling_;
+  /// Of the run, and of its sample, as replayed without any fix.
   double length_ = 0;
+  double sampled_length_ = 0;
   std::vector<Suspect> suspects_;
 };
 

@@ -45,9 +45,8 @@ void add_timing(const StepTable& table, const Suspect& suspect, Finding& finding
       !finding.period_steps && 2 * std::ranges::count(suspect.columns, true) > std::ssize(suspect.columns);
   ranges = coarsen(std::move(ranges), mostly ? 2 : 0);
   if (ranges.size() == 1) {
-    const std::vector<float> removed = most_removed(table, suspect);
     const auto [first, end] = ranges.front();
-    if (const auto slope = find_drift(std::span(removed).subspan(first, end - first))) {
+    if (const auto slope = find_drift(std::span(suspect.most_removed).subspan(first, end - first))) {
       finding.drift_per_step = *slope * static_cast<double>(end - 1 - first) /
                                static_cast<double>(table.step_number(end - 1) - table.step_number(first));
     }

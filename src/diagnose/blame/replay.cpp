@@ -13,7 +13,8 @@ class Replay::Run {
   static constexpr std::size_t kRowsAhead = 8;
 
   /// What is known of one rank's part in a collective during a run.
-  struct Part {
+  /// Packed, as there is one for each collective of each rank.
+  struct [[gnu::packed]] Part {
     enum class State : std::uint8_t { unissued, queued, needs_peers, independent };
 
     /// If it needs its peers, the transfer; if it is independent, the end.
@@ -51,12 +52,12 @@ class Replay::Run {
   };
 
  public:
-  Run(const Replay& replay, std::span<const Fix* const> fixes)
+  Run(const Replay& replay, std::span<const Fix* const> fixes, Sampling sampling)
       : replay_(replay),
         table_(replay.recorded_.table),
         matching_(table_.analysis().matching),
         gatherings_(replay.recorded_.gatherings),
-        scripts_(replay.recorded_, fixes),
+        scripts_(replay.recorded_, fixes, sampling),
         ranks_(table_.rows()),
         parts_(replay.layer_.back()),
         missing_(matching_.matches.size()),
@@ -71,7 +72,7 @@ class Replay::Run {
       while (!runnable_.empty()) {
         const std::size_t row = runnable_.front();
         runnable_.pop_front();
-        if (runnable_.size() > kRowsAhead) prefetch(ranks_[runnable_[kRowsAhead]].script);
+        if (runnable_.size() > kRowsAhead) prefetch_turn(ranks_[runnable_[kRowsAhead]].script);
         advance(row);
       }
     } while (break_deadlock());
@@ -79,7 +80,7 @@ class Replay::Run {
   }
 
  private:
-  static void prefetch(std::span<const Instruction> script) {
+  static void prefetch_turn(std::span<const Instruction> script) {
     for (const Instruction& instruction : script.first(std::min<std::size_t>(script.size(), 4)))
       __builtin_prefetch(&instruction);
   }
@@ -286,8 +287,8 @@ Replay::Replay(const StepTable& table)
   }
 }
 
-std::vector<double> Replay::run(std::span<const Fix* const> fixes) const {
-  return Run(*this, fixes).finish();
+std::vector<double> Replay::run(std::span<const Fix* const> fixes, Sampling sampling) const {
+  return Run(*this, fixes, sampling).finish();
 }
 
 }  // namespace laggard

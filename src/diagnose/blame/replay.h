@@ -14,8 +14,8 @@ class Replay {
  public:
   explicit Replay(const StepTable& table);
 
-  /// The length of each of the table's steps with these fixes, as a mean over the ranks.
-  std::vector<double> run(std::span<const Fix* const> fixes) const;
+  /// The length of each of the table's sampled steps with these fixes, as a mean over the ranks; then zeros.
+  std::vector<double> run(std::span<const Fix* const> fixes, Sampling sampling) const;
 
  private:
   class Run;

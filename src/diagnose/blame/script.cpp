@@ -8,10 +8,16 @@
 namespace laggard {
 namespace {
 
-constexpr std::size_t kInstructionsAtOnce = 128;
+constexpr std::size_t kInstructionsAtOnce = 96;
 
 constexpr std::size_t scale_index(Cause cause) {
   return static_cast<std::size_t>(cause);
+}
+
+/// These stretches are too short for the processor to notice and fetch by itself.
+template <typename Item>
+void prefetch(std::span<const Item> items, std::size_t first, std::size_t count) {
+  for (std::size_t i = first; i < std::min(items.size(), first + count); ++i) __builtin_prefetch(&items[i]);
 }
 
 /// A block of host time that launches nothing for a millisecond or more.
@@ -83,8 +89,8 @@ Recorded::Recorded(const StepTable& steps)
     usual_stalls = static_cast<float>(quantile(std::move(stalls), threshold::kGoodStepShare));
 }
 
-Scripts::Scripts(const Recorded& recorded, std::span<const Fix* const> fixes)
-    : recorded_(recorded), table_(recorded.table), fixes_(fixes) {
+Scripts::Scripts(const Recorded& recorded, std::span<const Fix* const> fixes, Sampling sampling)
+    : recorded_(recorded), table_(recorded.table), fixes_(fixes), sampling_(sampling) {
   cursors_.reserve(table_.rows());
   for (std::size_t row = 0; row < table_.rows(); ++row) {
     const auto [first, end] = recorded.blocks[row];
@@ -97,32 +103,44 @@ Scripts::Scripts(const Recorded& recorded, std::span<const Fix* const> fixes)
 std::span<const Instruction> Scripts::read(std::size_t row) {
   Cursor& cursor = cursors_[row];
   const Program& program = table_.rank(row).program;
-  const std::size_t end = recorded_.blocks[row].second;
   cursor.instructions.clear();
-  for (const std::size_t stop = std::min(end, cursor.block + kInstructionsAtOnce); cursor.block < stop;) {
+  prefetch(std::span(program.blocks), cursor.block, kInstructionsAtOnce);
+  prefetch(std::span(table_.rank(row).collectives), cursor.next_collective, kInstructionsAtOnce / 3);
+  while (cursor.column < table_.columns() && cursor.instructions.size() < kInstructionsAtOnce) {
     const Block& block = program.blocks[cursor.block];
     const DeviceBlock* device = program.device.empty() ? nullptr : &program.device[cursor.block];
     Instruction& out = cursor.instructions.emplace_back();
     out.collective = block.collective;
     out.then = block.then;
-    out.ends_script = ++cursor.block == end;
+    ++cursor.block;
     scale_work(cursor, block, device, out);
     if (block.then == Block::Then::launch) {
       look_up_launch(cursor, block, device, out);
+      cursor.next_collective = block.collective + 1;
       ++cursor.part;
     }
-    if (!block.ends_step) continue;
-    out.ends_step = true;
-    out.ends_column = in_table(cursor);
-    cursor.column += out.ends_column ? 1 : 0;
-    ++cursor.step;
-    begin_step(cursor);
+    if (block.ends_step) end_step(cursor, out);
   }
   return cursor.instructions;
 }
 
+void Scripts::end_step(Cursor& cursor, Instruction& last) {
+  last.ends_step = true;
+  last.ends_column = in_table(cursor);
+  ++cursor.step;
+  if (last.ends_column) {
+    const bool skips = !sampling_.includes(cursor.column + 1);
+    cursor.column = sampling_.next(cursor.column);
+    last.ends_script = cursor.column >= table_.columns();
+    if (last.ends_script) return;
+    const std::vector<Block>& blocks = table_.rank(cursor.row).program.blocks;
+    while (skips && !in_table(cursor)) cursor.step += blocks[cursor.block++].ends_step ? 1 : 0;
+  }
+  begin_step(cursor);
+}
+
 bool Scripts::in_table(const Cursor& cursor) const {
-  return cursor.column < table_.columns() && table_.step_index(cursor.row, cursor.column) == cursor.step;
+  return table_.step_index(cursor.row, cursor.column) == cursor.step;
 }
 
 std::size_t Scripts::first_block(std::size_t row, std::size_t column) {

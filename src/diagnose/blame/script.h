@@ -22,6 +22,18 @@ struct Fix {
   std::function<std::optional<std::size_t>(std::size_t row)> peer = {};
 };
 
+/// The columns to replay: one stretch of them in every `stride`.
+struct Sampling {
+  static constexpr std::size_t kStretch = 10;
+  std::size_t stride = 1;
+
+  bool includes(std::size_t column) const { return column / kStretch % stride == 0; }
+  /// The first included column behind this one.
+  std::size_t next(std::size_t column) const {
+    return includes(column + 1) ? column + 1 : (column / kStretch + stride) * kStretch;
+  }
+};
+
 /// What the recorded run tells every replay of it.
 struct Recorded {
   explicit Recorded(const StepTable& steps);
@@ -74,7 +86,7 @@ struct Instruction {
 /// turns, and each would otherwise find its dozen tables gone from the cache.
 class Scripts {
  public:
-  Scripts(const Recorded& recorded, std::span<const Fix* const> fixes);
+  Scripts(const Recorded& recorded, std::span<const Fix* const> fixes, Sampling sampling);
 
   /// The row's next instructions, which last until the next call for that row. Empty at the end.
   std::span<const Instruction> read(std::size_t row);
@@ -83,6 +95,7 @@ class Scripts {
   struct Cursor {
     std::size_t row = 0;
     std::size_t block = 0;
+    std::size_t next_collective = 0;
     std::uint32_t step = 0;
     std::size_t column = 0;
     /// By cause, the share of this step's time that remains.
@@ -97,6 +110,7 @@ class Scripts {
 
   bool in_table(const Cursor& cursor) const;
   std::size_t first_block(std::size_t row, std::size_t column);
+  void end_step(Cursor& cursor, Instruction& last);
   void begin_step(Cursor& cursor);
   void apply(const Fix& fix, Cursor& cursor);
   static void scale_work(const Cursor& cursor, const Block& block, const DeviceBlock* device,
@@ -107,6 +121,7 @@ class Scripts {
   const Recorded& recorded_;
   const StepTable& table_;
   std::span<const Fix* const> fixes_;
+  Sampling sampling_;
   std::vector<Cursor> cursors_;
   /// For the rows that serve as peers, where each step begins.
   std::map<std::size_t, std::vector<std::size_t>> first_blocks_;

@@ -154,7 +154,7 @@ Suspect suspect_job(const StepTable& table, const std::shared_ptr<const Survey>&
       .columns = ColumnSet(table.columns()),
       .removes_all = removes_all};
 
-  const std::vector<float> most = most_removed(table, suspect);
+  const std::vector<float>& most = suspect.most_removed = find_most_removed(table, suspect);
   double shared = 0;
   double all = 0;
   double squares = 0;
@@ -175,7 +175,7 @@ Suspect suspect_job(const StepTable& table, const std::shared_ptr<const Survey>&
   return suspect;
 }
 
-std::vector<float> most_removed(const StepTable& table, const Suspect& suspect) {
+std::vector<float> find_most_removed(const StepTable& table, const Suspect& suspect) {
   std::vector<float> most(table.columns());
   for (std::size_t row = 0; row < table.rows(); ++row) {
     if (!suspect.rows.empty() && !std::ranges::binary_search(suspect.rows, row)) continue;

@@ -19,6 +19,8 @@ struct Suspect {
   ColumnSet columns;
   /// The fix removes all time spent on the cause, not only what exceeds a peer or a good step.
   bool removes_all = false;
+  /// For each step, the most that the fix removes from any rank. No replay can give back more than their sum.
+  std::vector<float> most_removed;
   /// The share of the run that the fix gives back: alone, and once the other faults are fixed.
   double cost = 0;
   double cost_unmasked = 0;
@@ -38,7 +40,6 @@ std::vector<Suspect> suspect_stages(const StepTable& table, const std::vector<Ro
 /// What the outliers leave: the time above a normal rank and a good step or, with `removes_all`, all of it.
 Suspect suspect_job(const StepTable& table, const std::shared_ptr<const Survey>& survey, bool removes_all);
 
-/// For each step, the most that a fix removes from any rank. No replay can give back more than their sum.
-std::vector<float> most_removed(const StepTable& table, const Suspect& suspect);
+std::vector<float> find_most_removed(const StepTable& table, const Suspect& suspect);
 
 }  // namespace laggard

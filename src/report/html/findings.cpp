@@ -90,8 +90,11 @@ Proof prove_ranks(const Page& page, const Finding& finding) {
     const auto x = static_cast<double>(page.grid.number(column) - page.grid.number(0));
     Sample culprits;
     Sample peers;
+    const std::size_t stride = page.grid.sampling_stride(column);
+    std::size_t peers_seen = 0;
     for (const Cell cell : page.grid.column(column)) {
       if (sides[cell.rank] == Side::unrelated) continue;
+      if (sides[cell.rank] == Side::peer && peers_seen++ % stride != 0) continue;
       const double ms = time_in(page, cell, finding.cause);
       (sides[cell.rank] == Side::culprit ? culprits : peers).add(cell, ms);
       if (named && sides[cell.rank] == Side::culprit) {

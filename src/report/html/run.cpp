@@ -10,16 +10,14 @@ constexpr std::size_t kPointsInRunPanel = 1200;
 
 /// Empty unless all ranks that ran a step say how many samples it had.
 Panel throughput_panel(const Page& page) {
+  std::vector<double> rates(page.grid.columns());
+  page.grid.for_each_cell(page.analysis.capture, [&](std::size_t column, Cell cell) {
+    const StepSummary& step = page.step(cell);
+    rates[column] += step.samples > 0 ? step.samples / to_seconds(step.time.total()) : NAN;
+  });
   Line line;
-  for (std::size_t column = 0; column < page.grid.columns(); ++column) {
-    double rate = 0;
-    for (const Cell cell : page.grid.column(column)) {
-      const StepSummary& step = page.step(cell);
-      rate += step.samples > 0 ? step.samples / to_seconds(step.time.total()) : NAN;
-      if (std::isnan(rate)) break;
-    }
-    line.add(static_cast<double>(page.grid.number(column) - page.grid.number(0)), rate);
-  }
+  for (std::size_t column = 0; column < rates.size(); ++column)
+    line.add(static_cast<double>(page.grid.number(column) - page.grid.number(0)), rates[column]);
   return {.title = page.rows.size() > 1 ? "Throughput, summed over the ranks" : "Throughput",
           .unit = "samples/s",
           .first_step = page.grid.number(0),
@@ -33,8 +31,8 @@ Panel step_time_panel(const Page& page, const std::optional<TimeAxis>& axis) {
   for (std::size_t column = 0; column < page.grid.columns(); ++column) {
     const std::span<const Cell> cells = page.grid.column(column);
     std::vector<double> lengths;
-    lengths.reserve(cells.size());
-    for (const Cell cell : cells) lengths.push_back(static_cast<double>(page.step(cell).time.total()));
+    for (std::size_t i = 0; i < cells.size(); i += page.grid.sampling_stride(column))
+      lengths.push_back(static_cast<double>(page.step(cells[i]).time.total()));
     const double x = axis ? axis->x(page.clock(cells[0].rank).align(page.step(cells[0]).span.end))
                           : static_cast<double>(page.grid.number(column) - page.grid.number(0));
     line.add(x, to_ms(median(std::move(lengths))));

@@ -29,23 +29,11 @@ std::vector<std::int64_t> distinct_step_numbers(const Capture& capture) {
 
 StepGrid::StepGrid(const Capture& capture)
     : numbers_(distinct_step_numbers(capture)), starts_(numbers_.size() + 1) {
-  const auto for_each_cell = [&](const auto& visit) {
-    for (std::uint32_t rank = 0; rank < capture.ranks.size(); ++rank) {
-      const std::vector<StepSummary>& steps = capture.ranks[rank].steps;
-      std::size_t column = 0;
-      for (std::uint32_t step = 0; step < steps.size(); ++step) {
-        if (!steps[step].complete) continue;
-        if (column == columns() || numbers_[column] != steps[step].number)
-          column = column_of(steps[step].number);
-        visit(column++, Cell{rank, step});
-      }
-    }
-  };
-  for_each_cell([&](std::size_t column, Cell) { ++starts_[column + 1]; });
+  for_each_cell(capture, [&](std::size_t column, Cell) { ++starts_[column + 1]; });
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   cells_.resize(starts_.back());
   std::vector<std::size_t> next = starts_;
-  for_each_cell([&](std::size_t column, Cell cell) { cells_[next[column]++] = cell; });
+  for_each_cell(capture, [&](std::size_t column, Cell cell) { cells_[next[column]++] = cell; });
 }
 
 std::size_t StepGrid::column_of(std::int64_t number) const {

@@ -13,8 +13,15 @@ namespace {
 constexpr std::size_t kMostInflated = 1 << 20;
 
 struct FieldReader final : EventHandler {
-  void event(simdjson::ondemand::object event) override {
-    for (simdjson::ondemand::field field : event) unescape(raw_string(field.value()));
+  static void descend(RawValue value) {
+    Members members;
+    if (value.first == '"') unescape(value.text);
+    for (const RawMember& member : members.of(value)) descend(member.value);
+    for_each_item(value, descend);
+  }
+
+  void event(std::span<const RawMember> members) override {
+    for (const RawMember& member : members) descend(member.value);
   }
 };
 

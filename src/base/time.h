@@ -29,8 +29,14 @@ constexpr double to_seconds(Nanos time) {
 }
 
 /// Reads a decimal number ("12.5", "1.2e3") times 10^`power` exactly, where a double would lose digits.
-/// Rounds to the nearest; empty if it is not a number or lies beyond kLatestTime.
-std::optional<std::int64_t> parse_scaled(std::string_view text, int power);
+/// Rounds to the nearest; kUnknownTime if it is not a number or lies beyond kLatestTime.
+std::int64_t parse_scaled_or_unknown(std::string_view text, int power);
+
+/// Inline, because GCC returns an optional through memory, which stalls.
+inline std::optional<std::int64_t> parse_scaled(std::string_view text, int power) {
+  const std::int64_t value = parse_scaled_or_unknown(text, power);
+  return value == kUnknownTime ? std::nullopt : std::optional(value);
+}
 
 inline std::optional<Nanos> parse_microseconds(std::string_view text) {
   return parse_scaled(text, 3);

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "base/sort_runs.h"
 #include "reduce/build_program.h"
 #include "reduce/device_timeline.h"
 #include "reduce/host_timeline.h"
@@ -21,11 +22,10 @@ namespace {
 /// go.
 void sort_spans(RankEvents& events) {
   events.arguments = {};
-  // Traces come as a few long sorted runs, which a merge sort handles in nearly linear time.
   const auto earlier = [](const HostSpan& a, const HostSpan& b) {
     return std::tie(a.thread, a.start, b.end) < std::tie(b.thread, b.start, a.end);
   };
-  if (!std::ranges::is_sorted(events.spans, earlier)) std::ranges::stable_sort(events.spans, earlier);
+  sort_runs(events.spans, earlier);
 }
 
 /// Gives each collective a launch time, and sorts them by it. The device events must be laid out.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/sort_runs.h"
+
 namespace laggard {
 namespace {
 
@@ -128,7 +130,7 @@ void total_by_name(const RankEvents& events, RankSummary& summary) {
   std::vector<LaunchSite> sites;
   summary.operators = costliest(total_spans(events, tree, sites), events.names);
 
-  std::ranges::stable_sort(sites, {}, &LaunchSite::time);
+  sort_runs(sites, [](LaunchSite a, LaunchSite b) { return a.time < b.time; });
   std::vector<NameTotal> kernels(events.device.empty() ? 0 : events.names.size());
   for (const DeviceEvent& event : events.device) {
     NameTotal& total = kernels[event.name];

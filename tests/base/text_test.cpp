@@ -16,6 +16,10 @@ namespace {
 TEST(Time, KeepsEveryDigit) {
   EXPECT_EQ(parse_microseconds("1712195498123456.789"), 1712195498123456789);
   EXPECT_EQ(parse_microseconds("12.15"), 12150);
+  EXPECT_EQ(parse_seconds("90817263.987654321"), 90817263987654321);
+  EXPECT_EQ(parse_microseconds("18446744073709552"), std::nullopt);
+  EXPECT_EQ(parse_microseconds("1234567:"), std::nullopt);
+  EXPECT_EQ(parse_microseconds("123/5678"), std::nullopt);
   EXPECT_EQ(parse_microseconds("1.7121954981234568e+15"), 1712195498123456800);
   EXPECT_EQ(parse_microseconds("25e-4"), 3);
   EXPECT_EQ(parse_microseconds("4e-5"), 0);

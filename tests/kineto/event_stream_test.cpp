@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include <algorithm>
 #include <map>
 
 #include "base/error.h"
@@ -11,10 +12,10 @@ namespace laggard {
 namespace {
 
 struct NameCollector : EventHandler {
-  void event(simdjson::ondemand::object event) override {
+  void event(std::span<const RawMember> event) override {
     std::string name;
-    for (simdjson::ondemand::field field : event) {
-      if (field.key() == "name") name = unescape(raw_string(field.value()));
+    for (const auto& [key, value] : event) {
+      if (key == "name") name = unescape(value.text);
     }
     names.push_back(name);
   }
@@ -36,9 +37,13 @@ const std::vector<Spelling> kValidNames{{"plain", "plain"},
                                         {"]}", "]}"},
                                         {R"(\ud83d\ude00)", "\xF0\x9F\x98\x80"},
                                         {"", ""}};
-const std::vector<Spelling> kBrokenNames{{R"(say "hi")", R"(say "hi")"},     {R"(5" disk)", R"(5" disk)"},
-                                         {"raw\ttab", "raw\ttab"},           {"bad \xFF", "bad \xEF\xBF\xBD"},
-                                         {R"(C:\users\x)", R"(C:\users\x)"}, {R"(D:\)", R"(D:\)"}};
+const std::vector<Spelling> kBrokenNames{{R"(say "hi")", R"(say "hi")"},
+                                         {R"(5" disk)", R"(5" disk)"},
+                                         {R"(a"}b)", R"(a"}b)"},
+                                         {"raw\ttab", "raw\ttab"},
+                                         {"bad \xFF", "bad \xEF\xBF\xBD"},
+                                         {R"(C:\users\x)", R"(C:\users\x)"},
+                                         {R"(D:\)", R"(D:\)"}};
 
 struct Document {
   std::string text;
@@ -59,7 +64,9 @@ Document any_document(bool with_broken_names) {
     const std::vector<Spelling>& choices =
         with_broken_names && any_below(4) == 0 ? kBrokenNames : kValidNames;
     const Spelling& name = choices[any_below(static_cast<int>(choices.size()))];
-    const char* arguments = any_below(2) == 0 ? R"({"x": [{"name": 1},{"name": 2}]})" : "{}";
+    const std::string arguments =
+        std::vector<std::string>{"{}", R"({"x": [{"name": 1},{"name": 2}]})",
+                                 R"({"x": ")" + name.written + R"(", "y": [1, 2]})"}[any_below(3)];
     document.text +=
         space + R"({"name": ")" + name.written + R"(",)" + space + R"("args": )" + arguments + space + "}";
     document.names.push_back(name.meant);

@@ -1,6 +1,7 @@
 #include "import/ascend/trace_view.h"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <map>
@@ -22,24 +23,20 @@ struct RawEvent {
   std::string_view track_name, task_type, data_type, count;
 };
 
-void read_event_arguments(simdjson::ondemand::value value, RawEvent& raw) {
-  simdjson::ondemand::object arguments;
-  if (value.get(arguments) != simdjson::SUCCESS) return;
-  for (simdjson::ondemand::field field : arguments) {
-    const auto key = field.key();
+void read_event_arguments(std::span<const RawMember> arguments, RawEvent& raw) {
+  for (const auto& [key, value] : arguments) {
     std::string_view* target = key == "Task Type"   ? &raw.task_type
                                : key == "name"      ? &raw.track_name
                                : key == "data_type" ? &raw.data_type
                                : key == "count"     ? &raw.count
                                                     : nullptr;
-    if (target != nullptr) *target = raw_string(field.value());
+    if (target != nullptr) *target = value.text;
   }
 }
 
-RawEvent read_raw_event(simdjson::ondemand::object event) {
+RawEvent read_raw_event(std::span<const RawMember> members, Members& arguments) {
   RawEvent raw;
-  for (simdjson::ondemand::field field : event) {
-    const auto key = field.key();
+  for (const auto& [key, value] : members) {
     std::string_view* target = key == "ph"     ? &raw.phase
                                : key == "name" ? &raw.name
                                : key == "pid"  ? &raw.process
@@ -50,9 +47,9 @@ RawEvent read_raw_event(simdjson::ondemand::object event) {
                                : key == "id"   ? &raw.id
                                                : nullptr;
     if (target != nullptr) {
-      *target = raw_string(field.value());
+      *target = value.text;
     } else if (key == "args" && raw.category != "cpu_op") {
-      read_event_arguments(field.value(), raw);
+      read_event_arguments(arguments.of(value), raw);
     }
   }
   return raw;
@@ -106,8 +103,8 @@ class TraceViewHandler : public EventHandler {
  public:
   explicit TraceViewHandler(RankEvents& events) : events_(events) {}
 
-  void event(simdjson::ondemand::object event) override {
-    const RawEvent raw = read_raw_event(event);
+  void event(std::span<const RawMember> members) override {
+    const RawEvent raw = read_raw_event(members, arguments_);
     if (raw.phase == "X") {
       add_interval(raw);
     } else if (raw.phase == "M") {
@@ -217,6 +214,7 @@ class TraceViewHandler : public EventHandler {
   }
 
   RankEvents& events_;
+  Members arguments_;
   HostWriter host_{events_};
   TrackNumbers streams_{events_.streams, "Stream "};
   std::map<std::int64_t, std::string> processes_;

@@ -1,6 +1,7 @@
 #include "import/json/event_stream.h"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <cstring>
@@ -24,23 +25,11 @@ std::size_t next_object(std::string_view text, std::size_t brace) {
   return opener != kNowhere && text[opener] == '{' ? opener : kNowhere;
 }
 
-/// The end of what is probably the last whole event; 0 if there is none.
-std::size_t last_boundary(std::string_view text) {
-  for (std::size_t brace = text.rfind('}'); brace != kNowhere && brace > 0;
-       brace = text.rfind('}', brace - 1)) {
-    if (next_object(text, brace) != kNowhere) return brace + 1;
-  }
-  return 0;
-}
-
-/// Parses whole windows with simdjson, and falls back to mending one event at a time from where that fails.
+/// Splits events where they lie in the window, and mends a copy of each for which that fails.
 class EventStream {
  public:
   EventStream(ByteSource& source, EventHandler& handler, std::size_t window)
-      : source_(source),
-        handler_(handler),
-        window_(window),
-        buffer_(1 + window + simdjson::SIMDJSON_PADDING) {}
+      : source_(source), handler_(handler), window_(window), buffer_(window + kSplitPadding) {}
 
   StreamOutcome run() {
     outcome_.found_events = read_header();
@@ -61,7 +50,6 @@ class EventStream {
  private:
   std::string_view pending() const { return {buffer_.data() + begin_, end_ - begin_}; }
 
-  /// Keeps one free byte ahead of the text, for the '[' that makes a window an array.
   void fill() {
     const std::size_t kept = end_ - begin_;
     if (kept >= kLargestEvent) {
@@ -69,16 +57,17 @@ class EventStream {
           fmt::format("an event or the metadata is larger than {} MiB; the rest of the file is left out",
                       kLargestEvent >> 20));
     }
-    std::memmove(buffer_.data() + 1, buffer_.data() + begin_, kept);
-    begin_ = 1;
-    end_ = 1 + kept;
-    const std::size_t full = 1 + std::min(kLargestEvent, std::max(window_, 2 * kept));
-    if (buffer_.size() < full + simdjson::SIMDJSON_PADDING) buffer_.resize(full + simdjson::SIMDJSON_PADDING);
+    std::memmove(buffer_.data(), buffer_.data() + begin_, kept);
+    begin_ = 0;
+    end_ = kept;
+    const std::size_t full = std::min(kLargestEvent, std::max(window_, 2 * kept));
+    if (buffer_.size() < full + kSplitPadding) buffer_.resize(full + kSplitPadding);
     while (end_ < full && !ended_) {
       const std::size_t count = source_.read(buffer_.data() + end_, full - end_);
       end_ += count;
       ended_ = count == 0;
     }
+    std::memset(&buffer_[end_], 0, kSplitPadding);
   }
 
   bool read_header() {
@@ -130,42 +119,26 @@ class EventStream {
   void skip_separators() { begin_ += std::min(pending().find_first_not_of(" \t\r\n,"), pending().size()); }
 
   void read_window() {
-    skip_separators();
-    const std::size_t boundary = begin_ + last_boundary(pending());
-    if (boundary > begin_ && buffer_[begin_] == '{' && !handled_already_ && !seeking_)
-      parse_in_place(boundary);
-    // The tail is left for the next window, unless no boundary would ever end it.
-    const bool whole_buffer = ended_ || pending().size() > window_ / 2;
-    while (!array_closed_ && (whole_buffer || begin_ < boundary) && read_one_event()) {
-    }
+    const bool utf8 = simdjson::validate_utf8(pending());
+    do {
+      while (!seeking_ && read_in_place(utf8)) {
+      }
+    } while (read_one_event() && !array_closed_);
   }
 
-  /// Advances past the events that could be parsed, which are all of them unless the text is damaged or
-  /// `boundary` lies inside an event.
-  void parse_in_place(std::size_t boundary) {
-    char* const first = buffer_.data() + begin_ - 1;
-    const char displaced = std::exchange(buffer_[boundary], ']');
-    *first = '[';
-    try {
-      const std::size_t length = buffer_.data() + boundary + 1 - first;
-      simdjson::ondemand::document document =
-          parser_.iterate(first, length, length + simdjson::SIMDJSON_PADDING);
-      for (simdjson::ondemand::value event : document.get_array()) {
-        begin_ = event.raw_json_token().data() - buffer_.data();
-        handled_already_ = false;
-        handler_.event(event.get_object());
-        handled_already_ = true;
-        ++outcome_.events;
-      }
-      // The array may have closed early: then the boundary lay in the metadata behind it.
-      const char* rest = nullptr;
-      if (document.current_location().get(rest) != simdjson::SUCCESS) {
-        begin_ = boundary;
-        handled_already_ = false;
-      }
-    } catch (const simdjson::simdjson_error&) {  // NOLINT(bugprone-empty-catch): mending takes over
-    }
-    buffer_[boundary] = displaced;
+  bool read_in_place(bool known_utf8) {
+    const char* first = buffer_.data() + begin_;
+    if (std::memcmp(first, ",\n  {", 5) == 0) first += 4;
+    while (*first == ',' || *first == ' ' || *first == '\n' || *first == '\r' || *first == '\t') ++first;
+    const char* const skipped = handler_.needs_flows() ? nullptr : skip_flow_event(first);
+    const char* const end = skipped != nullptr ? skipped : members_.split(first);
+    // Without a comma behind it, the brace may be one in a name with a bare quote.
+    if (end == nullptr || (*end != ',' && end[std::strspn(end, " \t\r\n")] != ',')) return false;
+    if (!known_utf8 && !simdjson::validate_utf8(first, end - first)) return false;
+    if (skipped == nullptr && !offer()) return false;
+    begin_ = end - buffer_.data();
+    ++outcome_.events;
+    return true;
   }
 
   /// False when more text is needed.
@@ -182,7 +155,6 @@ class EventStream {
     if (event.status == Mended::Status::incomplete) return false;
     seeking_ = event.status == Mended::Status::hopeless;
     if (!seeking_) begin_ += event.length;
-    if (std::exchange(handled_already_, false)) return true;
     if (seeking_ || !offer_mended()) {
       ++outcome_.lost;
       outcome_.too_deep |= event.too_deep;
@@ -207,32 +179,32 @@ class EventStream {
     return false;
   }
 
-  bool offer_mended() {
-    const std::size_t length = mended_.size();
-    mended_.append(simdjson::SIMDJSON_PADDING, ' ');
+  bool offer() {
     try {
-      simdjson::ondemand::document document = parser_.iterate(mended_.data(), length, mended_.size());
-      handler_.event(document.get_object());
+      handler_.event(members_.list());
       return true;
-    } catch (const simdjson::simdjson_error&) {
+    } catch (const MalformedJson&) {
       return false;
     }
+  }
+
+  bool offer_mended() {
+    mended_.append(kSplitPadding, '\0');
+    return members_.split(mended_.data()) != nullptr && offer();
   }
 
   ByteSource& source_;
   EventHandler& handler_;
   std::size_t window_;
   std::vector<char> buffer_;
-  std::size_t begin_ = 1;
-  std::size_t end_ = 1;
-  simdjson::ondemand::parser parser_;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+  Members members_;
   std::string mended_;
   StreamOutcome outcome_;
   bool ended_ = false;
   bool bare_array_ = false;
   bool array_closed_ = false;
-  /// The event at begin_ reached the handler before the parser failed behind it.
-  bool handled_already_ = false;
   /// The text at begin_ is no event, and the next one is being looked for.
   bool seeking_ = false;
 };

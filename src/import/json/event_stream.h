@@ -1,13 +1,14 @@
 #pragma once
 
-#include <simdjson.h>
-
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/byte_source.h"
+#include "import/json/split.h"
+#include "import/json/unescape.h"
 
 namespace laggard {
 
@@ -19,10 +20,11 @@ class EventHandler {
  public:
   virtual ~EventHandler() = default;
 
-  /// Reads one event. May throw simdjson_error, but only before it has kept anything of the event: the stream
-  /// then offers a repaired copy, or counts the event as lost. Strings may hold any bytes, so read them with
-  /// raw_string() and unescape().
-  virtual void event(simdjson::ondemand::object event) = 0;
+  /// Reads one event. May throw MalformedJson, but only before it has kept anything of the event: the stream
+  /// then offers a repaired copy, or counts the event as lost. Strings are UTF-8, and need unescape().
+  virtual void event(std::span<const RawMember> members) = 0;
+  /// If false, flow events may be passed over.
+  virtual bool needs_flows() const { return true; }
   /// A top-level member other than the events, mended into valid JSON.
   virtual void metadata(std::string_view /*key*/, std::string_view /*json*/) {}
 };
@@ -44,16 +46,5 @@ StreamOutcome stream_events(ByteSource& source, EventHandler& handler, std::size
 
 /// Warnings for what `outcome` and `source` say went wrong; none for a clean file.
 std::vector<std::string> describe_damage(const StreamOutcome& outcome, const ByteSource& source);
-
-/// A scalar's text as it stands in the file: a number's exact digits, or a string without its quotes.
-inline std::string_view raw_string(simdjson::ondemand::value value) {
-  std::string_view token = value.raw_json_token();
-  while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
-  if (token.size() >= 2 && token.front() == '"') return token.substr(1, token.size() - 2);
-  return token;
-}
-
-/// Resolves JSON escapes, keeping a backslash that starts none.
-std::string unescape(std::string_view raw);
 
 }  // namespace laggard

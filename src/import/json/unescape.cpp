@@ -1,7 +1,7 @@
 #include <charconv>
 #include <optional>
 
-#include "import/json/event_stream.h"
+#include "import/json/unescape.h"
 
 namespace laggard {
 namespace {

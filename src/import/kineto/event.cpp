@@ -1,7 +1,6 @@
 #include "import/kineto/event.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/text.h"
 #include "base/time.h"
@@ -9,21 +8,15 @@
 namespace laggard::kineto {
 namespace {
 
-namespace json = simdjson::ondemand;
-
-/// Compares a key without unescaping it. The parser's padding makes reading past a shorter key safe.
-template <std::size_t Size>
-bool is(const char* key, const char (&literal)[Size]) {
-  return std::memcmp(key, literal, Size - 1) == 0 && key[Size - 1] == '"';
-}
-
 Category categorise(std::string_view name) {
-  if (name == "cpu_op" || name == "Operator") return Category::operation;
-  if (name == "cuda_runtime" || name == "cuda_driver" || name == "Runtime") return Category::runtime;
-  if (name == "kernel" || name == "Kernel") return Category::kernel;
-  if (name == "python_function") return Category::python;
-  if (name == "user_annotation") return Category::annotation;
-  if (name == "gpu_memcpy" || name == "gpu_memset" || name == "Memcpy" || name == "Memset")
+  if (is_text(name, "cpu_op") || is_text(name, "Operator")) return Category::operation;
+  if (is_text(name, "cuda_runtime") || is_text(name, "cuda_driver") || is_text(name, "Runtime"))
+    return Category::runtime;
+  if (is_text(name, "kernel") || is_text(name, "Kernel")) return Category::kernel;
+  if (is_text(name, "python_function")) return Category::python;
+  if (is_text(name, "user_annotation")) return Category::annotation;
+  if (is_text(name, "gpu_memcpy") || is_text(name, "gpu_memset") || is_text(name, "Memcpy") ||
+      is_text(name, "Memset"))
     return Category::memory;
   if (name.ends_with("_runtime") || name.ends_with("_driver")) return Category::runtime;
   if (name.starts_with("mtia") || name.starts_with("hpu") || name.starts_with("npu"))
@@ -31,8 +24,8 @@ Category categorise(std::string_view name) {
   return Category::ignored;
 }
 
-std::int64_t integer(json::value value) {
-  return parse_scaled(raw_string(value), 0).value_or(-1);
+std::int64_t integer(RawValue value) {
+  return parse_scaled(value.text, 0).value_or(-1);
 }
 
 std::int64_t multiply(std::int64_t first, std::int64_t second) {
@@ -41,89 +34,72 @@ std::int64_t multiply(std::int64_t first, std::int64_t second) {
 }
 
 /// The elements of a tensor given as its dimensions, or of a list of tensors.
-std::int64_t count_elements(json::value shape, int depth) {
-  if (shape.type() != json::json_type::array || depth > 2) return -1;
+std::int64_t count_elements(RawValue shape, int depth) {
+  if (depth > 2) return -1;
   std::int64_t elements = -1;
-  for (json::value item : shape.get_array()) {
-    if (item.type() == json::json_type::array) {
+  for_each_item(shape, [&](RawValue item) {
+    if (item.first == '[') {
       elements = std::max<std::int64_t>(elements, 0) +
                  std::clamp<std::int64_t>(count_elements(item, depth + 1), 0, 1LL << 40);
     } else {
       elements = multiply(elements < 0 ? 1 : elements, integer(item));
     }
-  }
+  });
   return elements;
 }
 
-template <typename Visit>
-void for_each_item(json::value list, Visit visit) {
-  if (list.type() != json::json_type::array) return;
-  for (json::value item : list.get_array()) visit(item);
-}
-
-/// Never 0, which means unknown.
-template <typename Measure>
-std::uint8_t digest_list(json::value list, Measure measure) {
+/// Of the digits and commas, so that spacing does not matter. 0 only if the list is absent.
+std::uint8_t digest_sizes(RawValue list) {
+  if (list.text.empty()) return 0;
   std::uint64_t digest = 0;
-  for_each_item(list, [&](json::value item) { digest = (digest + measure(item)) * 0x9E3779B97F4A7C15ULL; });
-  return static_cast<std::uint8_t>(digest >> 56 | 1);
+  for (const char c : list.text) digest = c == ',' || (c >= '0' && c <= '9') ? digest * 31 + c : digest;
+  return static_cast<std::uint8_t>(digest * 0x9E3779B97F4A7C15ULL >> 56 | 1);
 }
 
-void read_operator_shape(json::object arguments, Event& event) {
-  for (json::field field : arguments) {
-    if (is(field.key().raw(), "Input Dims"))
-      event.shape = digest_list(field.value(), [](json::value shape) { return count_elements(shape, 0); });
-  }
-}
-
-void read_collective_argument(const char* key, json::value value, CollectiveArguments& to) {
-  if (is(key, "Collective name")) {
-    to.operation = raw_string(value);
-  } else if (is(key, "dtype")) {
-    to.data_type = raw_string(value);
-  } else if (is(key, "In msg nelems") || is(key, "Out msg nelems")) {
+void read_collective_argument(std::string_view key, RawValue value, CollectiveArguments& to) {
+  if (is_text(key, "Collective name")) {
+    to.operation = value.text;
+  } else if (is_text(key, "dtype")) {
+    to.data_type = value.text;
+  } else if (is_text(key, "In msg nelems") || is_text(key, "Out msg nelems")) {
     to.elements = std::max(to.elements, integer(value));
-  } else if (is(key, "Process Group Name")) {
-    to.group_name = raw_string(value);
-  } else if (is(key, "Process Group Description")) {
-    to.group_label = raw_string(value);
-  } else if (is(key, "Process Group Ranks")) {
-    to.group_ranks = raw_string(value);
-  } else if (is(key, "Seq")) {
+  } else if (is_text(key, "Process Group Name")) {
+    to.group_name = value.text;
+  } else if (is_text(key, "Process Group Description")) {
+    to.group_label = value.text;
+  } else if (is_text(key, "Process Group Ranks")) {
+    to.group_ranks = value.text;
+  } else if (is_text(key, "Seq")) {
     to.sequence = integer(value);
-  } else if (is(key, "Src Rank") || is(key, "Dst Rank")) {
+  } else if (is_text(key, "Src Rank") || is_text(key, "Dst Rank")) {
     to.peer = integer(value);
-  } else if (is(key, "Input Dims") || is(key, "Input dims")) {
-    for_each_item(value, [&](json::value shape) {
+  } else if (is_text(key, "Input Dims") || is_text(key, "Input dims")) {
+    for_each_item(value, [&](RawValue shape) {
       to.input_elements = std::max(to.input_elements, count_elements(shape, 0));
     });
-  } else if (is(key, "Input type")) {
-    for_each_item(value, [&](json::value type) {
-      to.input_type = to.input_type.empty() ? raw_string(type) : to.input_type;
-    });
-  } else if (is(key, "Concrete Inputs")) {
-    for_each_item(value, [&](json::value input) {
+  } else if (is_text(key, "Input type")) {
+    for_each_item(value,
+                  [&](RawValue type) { to.input_type = to.input_type.empty() ? type.text : to.input_type; });
+  } else if (is_text(key, "Concrete Inputs")) {
+    for_each_item(value, [&](RawValue input) {
       to.first_scalar = to.first_scalar < 0 ? integer(input) : to.first_scalar;
     });
   }
 }
 
-void read_arguments(json::object arguments, Event& event) {
-  for (json::field field : arguments) {
-    const char* key = field.key().raw();
-    if (is(key, "correlation")) {
-      event.correlation = integer(field.value());
-      if (event.category == Category::runtime) return;
-    } else if (event.category == Category::runtime) {
-      continue;
-    } else if (is(key, "stream")) {
-      event.stream = raw_string(field.value());
-    } else if (is(key, "device")) {
-      event.device = raw_string(field.value());
-    } else if (is(key, "grid")) {
-      event.shape = digest_list(field.value(), integer);
+void read_arguments(std::span<const RawMember> arguments, Event& event, CollectiveArguments& collective) {
+  event.collective = &(collective = {});
+  for (const auto& [key, value] : arguments) {
+    if (is_text(key, "correlation")) {
+      event.correlation = integer(value);
+    } else if (is_text(key, "stream")) {
+      event.stream = value.text;
+    } else if (is_text(key, "device")) {
+      event.device = value.text;
+    } else if (is_text(key, "grid")) {
+      event.shape = digest_sizes(value);
     } else {
-      read_collective_argument(key, field.value(), event.collective);
+      read_collective_argument(key, value, collective);
     }
   }
 }
@@ -156,35 +132,39 @@ bool describes_collective(std::string_view name) {
          name == "record_param_comms";
 }
 
-bool parse_event(simdjson::ondemand::object object, bool operator_shapes, Event& event) {
+bool EventParser::parse(std::span<const RawMember> members, bool operator_shapes, Event& event) {
   bool interval = false;
-  for (json::field field : object) {
-    const char* key = field.key().raw();
-    if (is(key, "ph")) {
-      interval = raw_string(field.value()) == "X";
+  RawValue arguments;
+  for (const auto& [key, value] : members) {
+    if (is_text(key, "ph")) {
+      interval = is_text(value.text, "X");
       if (!interval) return false;
-    } else if (is(key, "cat")) {
-      event.category_name = raw_string(field.value());
+    } else if (is_text(key, "cat")) {
+      event.category_name = value.text;
       event.category = categorise(event.category_name);
-    } else if (is(key, "name")) {
-      event.name = raw_string(field.value());
-    } else if (is(key, "pid")) {
-      event.process = raw_string(field.value());
-    } else if (is(key, "tid")) {
-      event.thread = raw_string(field.value());
-    } else if (is(key, "ts")) {
-      event.start = raw_string(field.value());
-    } else if (is(key, "dur")) {
-      event.duration = raw_string(field.value());
-    } else if (is(key, "args") && field.value().type() == json::json_type::object) {
-      if (needs_arguments(event)) {
-        read_arguments(field.value().get_object(), event);
-      } else if (operator_shapes && event.category == Category::operation) {
-        read_operator_shape(field.value().get_object(), event);
-      }
+    } else if (is_text(key, "name")) {
+      event.name = value.text;
+    } else if (is_text(key, "pid")) {
+      event.process = value.text;
+    } else if (is_text(key, "tid")) {
+      event.thread = value.text;
+    } else if (is_text(key, "ts")) {
+      event.start = value.text;
+    } else if (is_text(key, "dur")) {
+      event.duration = value.text;
+    } else if (is_text(key, "args")) {
+      arguments = value;
     }
   }
-  return interval;
+  if (!interval) return false;
+  if (event.category == Category::runtime) {
+    event.correlation = integer(search_member(arguments, "correlation"));
+  } else if (needs_arguments(event)) {
+    read_arguments(arguments_.of(arguments), event, collective_);
+  } else if (operator_shapes && event.category == Category::operation) {
+    event.shape = digest_sizes(search_member(arguments, "Input Dims"));
+  }
+  return true;
 }
 
 }  // namespace laggard::kineto

@@ -40,6 +40,8 @@ struct CollectiveArguments {
   std::int64_t bytes() const;
 };
 
+inline constexpr CollectiveArguments kNoArguments;
+
 /// The fields of one event that matter, as views of the JSON text.
 struct Event {
   Category category = Category::absent;
@@ -55,14 +57,22 @@ struct Event {
   std::string_view stream;
   /// A digest of a kernel's grid or an operator's input sizes; 0 if absent.
   std::uint8_t shape = 0;
-  CollectiveArguments collective;
+  /// Lasts until the next event is parsed.
+  const CollectiveArguments* collective = &kNoArguments;
 };
 
 /// Whether a host event of this name describes a collective.
 bool describes_collective(std::string_view name);
 
-/// Reads no more of an event than its kind needs; false unless it is an interval. With `operator_shapes` it
-/// also digests each operator's input shapes. Throws simdjson_error.
-bool parse_event(simdjson::ondemand::object object, bool operator_shapes, Event& event);
+class EventParser {
+ public:
+  /// Reads no more of an event than its kind needs; false unless it is an interval. With `operator_shapes` it
+  /// also digests each operator's input shapes. Throws MalformedJson.
+  bool parse(std::span<const RawMember> members, bool operator_shapes, Event& event);
+
+ private:
+  Members arguments_;
+  CollectiveArguments collective_;
+};
 
 }  // namespace laggard::kineto

@@ -19,9 +19,15 @@ constexpr Nanos kPlausibleWallTime = 1'000'000'000 * kSecond;
 }  // namespace
 
 std::uint16_t Lanes::index_of(std::string_view owner, std::string_view id) {
-  if (last_ && id == last_id_ && owner == last_owner_) return *last_;
-  last_owner_ = owner;
-  last_id_ = id;
+  constexpr std::size_t kMostRecent = 8;
+  for (const Recent& recent : recent_) {
+    if (id == recent.id && owner == recent.owner) return recent.index;
+  }
+  if (recent_.size() == kMostRecent) recent_.pop_back();
+  return recent_.insert(recent_.begin(), {std::string(owner), std::string(id), look_up(owner, id)})->index;
+}
+
+std::uint16_t Lanes::look_up(std::string_view owner, std::string_view id) {
   const std::string name =
       owner.empty() ? fmt::format("thread {}", id) : fmt::format("GPU {} stream {}", owner, id);
   if (known_.empty()) {
@@ -33,9 +39,9 @@ std::uint16_t Lanes::index_of(std::string_view owner, std::string_view id) {
     ids_.push_back(0);
   }
   const auto found = known_.find(name);
-  last_ = found == known_.end() ? UINT16_MAX : found->second;
-  ids_[*last_] = parse_scaled(id, 0).value_or(*last_);
-  return *last_;
+  const std::uint16_t index = found == known_.end() ? UINT16_MAX : found->second;
+  ids_[index] = parse_scaled(id, 0).value_or(index);
+  return index;
 }
 
 Trace::Trace(RankEvents& events)
@@ -51,10 +57,11 @@ void Trace::metadata(std::string_view key, std::string_view json) {
   read_metadata(key, json, events_.info, base_time_);
 }
 
-void Trace::event(simdjson::ondemand::object object) {
-  Event event;
+void Trace::event(std::span<const RawMember> members) {
+  // Copying is faster than the instruction with which GCC would clear it.
+  Event event = blank_;
   // With a device, the kernels' grids tell the size of the work at less cost.
-  if (!parse_event(object, events_.info.device_name.empty(), event)) return;
+  if (!parser_.parse(members, events_.info.device_name.empty(), event)) return;
   if (event.category == Category::absent && event.process == "CPU functions")
     event.category = Category::operation;
   if (event.category == Category::absent || event.category == Category::ignored) return;
@@ -120,7 +127,7 @@ void Trace::add_host_event(const Event& event, Interval span) {
 }
 
 Collective Trace::collective_of(const Event& event, Interval span) {
-  const CollectiveArguments& arguments = event.collective;
+  const CollectiveArguments& arguments = *event.collective;
   Collective collective{
       .start = span.start, .end = span.end, .bytes = arguments.bytes(), .sequence = arguments.sequence};
   collective.operation = classify_operation(arguments.operation.empty() ? event.name : arguments.operation);
@@ -133,7 +140,7 @@ Collective Trace::collective_of(const Event& event, Interval span) {
 }
 
 bool Trace::add_collective_part(const Event& event, Interval span, std::uint16_t thread) {
-  if (event.collective.operation == "wait" || event.collective.operation == "init") return true;
+  if (event.collective->operation == "wait" || event.collective->operation == "init") return true;
   Collective part = collective_of(event, span);
   part.lane = thread;
   if (event.name.starts_with("gloo:")) {
@@ -141,8 +148,8 @@ bool Trace::add_collective_part(const Event& event, Interval span, std::uint16_t
     return false;
   }
   if (event.name.starts_with("c10d::")) {
-    if (event.collective.first_scalar < kMostRanks)
-      part.peer = static_cast<int>(std::max<std::int64_t>(kNoPeer, event.collective.first_scalar));
+    if (event.collective->first_scalar < kMostRanks)
+      part.peer = static_cast<int>(std::max<std::int64_t>(kNoPeer, event.collective->first_scalar));
     collectives_.add_enqueue(part);
   } else {
     collectives_.add_description(part);

@@ -22,12 +22,19 @@ class Lanes {
   const std::vector<std::int64_t>& ids() const { return ids_; }
 
  private:
+  struct Recent {
+    std::string owner;
+    std::string id;
+    std::uint16_t index = 0;
+  };
+
+  std::uint16_t look_up(std::string_view owner, std::string_view id);
+
   std::vector<std::string>& names_;
   std::vector<std::int64_t> ids_;
   std::map<std::string, std::uint16_t> known_;
-  std::string last_owner_;
-  std::string last_id_;
-  std::optional<std::uint16_t> last_;
+  /// The lanes that were looked up last.
+  std::vector<Recent> recent_;
 };
 
 /// Adds the events of one file to a rank, which may hold earlier files' already.
@@ -35,7 +42,8 @@ class Trace final : public EventHandler {
  public:
   explicit Trace(RankEvents& events);
 
-  void event(simdjson::ondemand::object object) override;
+  void event(std::span<const RawMember> members) override;
+  bool needs_flows() const override { return false; }
   void metadata(std::string_view key, std::string_view json) override;
   /// Links launches, joins collectives and puts times on the wall clock: any of these may need the file's
   /// end.
@@ -68,6 +76,8 @@ class Trace final : public EventHandler {
   RankEvents& events_;
   /// Where this file's entries begin.
   std::size_t first_step_, first_span_, first_device_event_, first_collective_;
+  EventParser parser_;
+  Event blank_;
   Lanes threads_;
   Lanes streams_;
   std::vector<Meaning> meanings_;

@@ -1,7 +1,7 @@
 #include "import/pfw/line.h"
 
 #include "base/text.h"
-#include "import/json/event_stream.h"
+#include "import/json/raw_string.h"
 
 namespace laggard {
 namespace {

@@ -3,7 +3,7 @@
     torchrun --nproc-per-node 4 examples/train_ddp.py --out traces --fault input --rank 2 --from-step 12
     laggard analyze traces
 
-Sleeps stand in for the time of an accelerator and of storage, so that the ranks do not compete for a few cores.
+Sleeps stand in for the time of an accelerator and of storage, so that ranks do not compete for few cores.
 """
 
 import argparse

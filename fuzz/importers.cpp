@@ -98,6 +98,7 @@ bool analyse_bundle(std::size_t format, std::string_view bundle) {
   if (std::ranges::none_of(inventory.sources, is_wanted)) return false;
 
   std::vector<Capture> parts;
+  parts.reserve(inventory.sources.size());
   for (const Source& source : inventory.sources) parts.push_back(reduce_small_ranks(source));
   Capture capture;
   if (!accepts([&] { capture = assemble(std::move(parts), inventory, options); })) return false;

@@ -10,7 +10,10 @@ from pathlib import Path
 
 LAYERS = 48
 OPERATORS = ["linear", "layer_norm", "softmax", "bmm", "gelu", "dropout", "add", "mul"]
-KERNEL = "void at::native::vectorized_elementwise_kernel<4, at::native::{0}_functor<float>, at::Array<char*, 3> >(int, {0})"
+KERNEL = (
+    "void at::native::vectorized_elementwise_kernel<4, at::native::{0}_functor<float>, "
+    "at::Array<char*, 3> >(int, {0})"
+)
 STEP_US = 120_000
 START_US = 1_700_000_000_000_000
 
@@ -53,7 +56,8 @@ class Rank:
         self.device = end or start + self.random.randint(60, 130)
         args = (
             f'{ids},\n      "queued": 0, "device": 0, "context": 1, "stream": {stream},\n'
-            f'      "registers per thread": 32, "shared memory": 0, "blocks per SM": 75.85, "warps per SM": 303.4,\n'
+            f'      "registers per thread": 32, "shared memory": 0, '
+            f'"blocks per SM": 75.85, "warps per SM": 303.4,\n'
             f'      "grid": [8192, 1, 1], "block": [128, 1, 1], "est. achieved occupancy %": 100'
         )
         yield interval("kernel", name, (0, stream), start, self.device - start, args)
@@ -95,7 +99,8 @@ def write_rank(folder: Path, rank: int, world: int, size: int) -> None:
         for number in range(steps):
             file.write("".join(job.step(number + 10)))
         file.write(
-            f'  {{"name": "Record Window End", "ph": "i", "s": "g", "pid": "", "tid": "", "ts": {job.device}}}\n]}}\n'
+            f'  {{"name": "Record Window End", "ph": "i", "s": "g", '
+            f'"pid": "", "tid": "", "ts": {job.device}}}\n]}}\n'
         )
 
 

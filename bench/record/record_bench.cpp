@@ -30,7 +30,10 @@ void stop_recording(const benchmark::State& /*state*/) {
 }
 
 void two_clock_readings(benchmark::State& state) {
-  for ([[maybe_unused]] auto _ : state) benchmark::DoNotOptimize(laggard_now() - laggard_now());
+  for ([[maybe_unused]] auto _ : state) {
+    const auto start = laggard_now();
+    benchmark::DoNotOptimize(laggard_now() - start);
+  }
 }
 
 void span(benchmark::State& state) {

@@ -1,4 +1,4 @@
-"""`laggard analyze` on recorded runs of growing size, under a limit of 1,024 open files, beside reading them."""
+"""`laggard analyze` on recorded runs of growing size, with at most 1,024 open files, beside reading them."""
 
 import argparse
 import json

@@ -137,6 +137,7 @@ void note_missing_ranks(Capture& capture) {
 std::string explain_nothing_usable(const Capture& capture, const Inventory& inventory) {
   constexpr std::size_t kMostListed = 10;
   std::vector<std::string> reasons;
+  reasons.reserve(capture.warnings.size() + inventory.passed_over.size());
   for (const Warning& warning : capture.warnings) reasons.push_back(warning.file + ": " + warning.message);
   for (const std::string& file : inventory.passed_over)
     reasons.push_back(file + ": is in no format that laggard reads");

@@ -94,7 +94,8 @@ void recognise(FoundFile& found) {
     const auto source = open_file(path);
     const std::string head = read_up_to(*source, InputFile::kHeadBytes);
     for (const Format& format : all_formats()) {
-      if (!head.empty() && (found.claim = format.claim(found.file, head))) return;
+      if (!head.empty()) found.claim = format.claim(found.file, head);
+      if (found.claim) return;
       ++found.format;
     }
     if (expected && !source->damage().empty()) {

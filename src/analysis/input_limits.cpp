@@ -91,6 +91,7 @@ std::int64_t keep_events(RankEvents& events, Interval window, Nanos longest) {
     return !lies_within(extent_of(event), window) || extent_of(event).length() > longest;
   };
   std::vector<std::uint32_t> renumbered;
+  renumbered.reserve(events.spans.size());
   std::uint32_t kept = 0;
   for (const HostSpan& span : events.spans) renumbered.push_back(goes(span) ? UINT32_MAX : kept++);
   for (SpanArgument& argument : events.arguments) argument.span = renumbered[argument.span];

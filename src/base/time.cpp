@@ -42,10 +42,11 @@ bool take_exponent(std::string_view& text, std::size_t mark, int& power) {
 /// The form of nearly every number in a trace: no sign, no exponent, and nothing to round. Else -1.
 [[gnu::always_inline]] inline std::int64_t parse_plain(std::string_view text, int power) {
   constexpr int kDigitsThatFit = 19;
-  const char* const end = text.data() + text.size();
+  const char* const start = text.data();
+  const char* const end = start + text.size();
   std::uint64_t value = 0;
-  const char* const point = take_digits(text.data(), end, value);
-  if (point == text.data() || point - text.data() + power > kDigitsThatFit) return -1;
+  const char* const point = take_digits(start, end, value);
+  if (point == start || point - start + power > kDigitsThatFit) return -1;
   std::ptrdiff_t zeros = power;
   if (point != end) {
     if (*point != '.' || take_digits(point + 1, end, value) != end) return -1;

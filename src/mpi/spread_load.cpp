@@ -79,6 +79,7 @@ class Coordinator {
   Capture load(const Paths& paths) {
     const Inventory inventory = find(paths);
     std::vector<std::size_t> audience_of;
+    audience_of.reserve(inventory.sources.size());
     for (const Source& source : inventory.sources)
       audience_of.push_back(audience_of_key_.at(source.join_key));
     LoadOptions options = options_;

@@ -43,8 +43,8 @@ Interval gap_ending_with(const IntervalSet& busy, const Collective& collective) 
   };
   Interval best = gap_before(next);
   best.end = end;
-  while (next != members.begin() && end - (--next)->start <= kLateEnd) {
-    const Interval earlier = gap_before(next);
+  while (next != members.begin() && end - std::prev(next)->start <= kLateEnd) {
+    const Interval earlier = gap_before(--next);
     if (earlier.length() > std::max(best.length(), 2 * (end - earlier.end)) &&
         earlier.length() > kShortestPause)
       best = earlier;

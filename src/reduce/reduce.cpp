@@ -111,6 +111,7 @@ void break_down_steps(const HostTimeline& host, const DeviceTimeline& device, Ra
 void summarise_timeline(RankEvents& events, const HostTimeline& host, const DeviceTimeline& device,
                         RankSummary& summary) {
   std::vector<Interval> windows;
+  windows.reserve(summary.steps.size());
   for (const StepSummary& step : summary.steps) windows.push_back(step.span);
   if (windows.empty()) windows = whole_capture(events);
   if (windows.empty()) return;

@@ -100,8 +100,9 @@ void mark_partial_steps(RankSummary& summary) {
       steps[edge].complete = false;
   }
   if (summary.steps_derived && work.front() < kWholeStepWork * usual_work) steps.front().complete = false;
-  for (std::size_t i = steps.size(); summary.cut_off && i-- > 0 && work[i] <= kWholeStepWork * usual_work;) {
-    steps[i].complete = false;
+  for (std::size_t i = steps.size(); summary.cut_off && i > 0 && work[i - 1] <= kWholeStepWork * usual_work;
+       --i) {
+    steps[i - 1].complete = false;
   }
 }
 

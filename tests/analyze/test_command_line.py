@@ -35,7 +35,8 @@ def test_bad_usage_exits_2_with_the_cause(cli):
 
 def test_bash_completes_commands_and_options(cli):
     def complete(*words):
-        call = f'COMP_WORDS=(laggard {" ".join(words)}); COMP_CWORD={len(words)}; _laggard; echo "${{COMPREPLY[@]}}"'
+        call = f"COMP_WORDS=(laggard {' '.join(words)}); COMP_CWORD={len(words)}; "
+        call += '_laggard; echo "${COMPREPLY[@]}"'
         script = cli.run("completion", "bash").stdout + call
         return subprocess.run(
             ["bash", "-c", script], capture_output=True, text=True, check=True

@@ -51,6 +51,7 @@ TEST(RecordingImport, FindsEpochsEvaluationsAndCheckpoints) {
   record.begin(950, "pass", LAGGARD_KIND_PASS).span(950, 1050, "forward").update(1050);
   const RankEvents events = recording::as_rank(record.read());
   std::vector<std::pair<Period::Kind, int>> periods;
+  periods.reserve(events.periods.size());
   for (const Period& period : events.periods) periods.emplace_back(period.kind, period.number);
   using enum Period::Kind;
   EXPECT_EQ(periods, (decltype(periods){{epoch, 1}, {evaluation, 1}, {checkpoint, 1}, {epoch, 2}}));

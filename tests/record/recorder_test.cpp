@@ -69,6 +69,7 @@ TEST_P(Recorder, KeepsSpansWithTheirKindsAndValues) {
   EXPECT_LE(events.spans[1].end, events.spans[0].end);
   EXPECT_NEAR(to_seconds(events.spans[0].start), static_cast<double>(std::time(nullptr)), 60);
   std::vector<std::string> values;
+  values.reserve(events.arguments.size());
   for (const SpanArgument& it : events.arguments)
     values.push_back(events.names[it.key] + "=" + events.names[it.value]);
   EXPECT_EQ(values, (std::vector<std::string>{"count=-3", "share=0.25", "path=" + std::string(1024, 'x')}));

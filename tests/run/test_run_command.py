@@ -164,7 +164,8 @@ def test_watch_follows_a_job_to_its_end(cli):
 
 def test_an_unmodified_spdl_job_records_its_stages(cli):
     code = """from spdl.pipeline import PipelineBuilder
-pipeline = PipelineBuilder().add_source(range(20)).pipe(lambda n: n, name="decode").add_sink(2).build(num_threads=1)
+builder = PipelineBuilder().add_source(range(20)).pipe(lambda n: n, name="decode")
+pipeline = builder.add_sink(2).build(num_threads=1)
 with pipeline.auto_stop():
     assert len(list(pipeline)) == 20
 """

@@ -31,7 +31,9 @@ double log_binomial_tail(double trials, double hits, double chance) {
            (trials - k) * std::log1p(-chance);
   };
   if (hits <= trials * chance) return 0;
-  for (double term = 1, k = hits; term > 1e-6 && k <= trials; ++k) {
+  double term = 1;
+  for (int more = 0; term > 1e-6 && hits + more <= trials; ++more) {
+    const double k = hits + more;
     sum += term;
     term *= (trials - k) / (k + 1) * chance / (1 - chance);
   }

@@ -42,8 +42,9 @@ Clock fit_clock(const std::vector<ClockSample>& samples) {
   };
   if (const std::size_t third = samples.size() / 3; samples.size() >= kFewestForDrift) {
     const double gained = median(residuals(samples.size() - third, third)) - median(residuals(0, third));
+    const std::size_t sixth = third / 2;
     const auto elapsed =
-        static_cast<double>(samples[samples.size() - 1 - third / 2].own.end - samples[third / 2].own.end);
+        static_cast<double>(samples[samples.size() - 1 - sixth].own.end - samples[sixth].own.end);
     if (std::abs(gained) < kLargestClockDrift * elapsed) clock.drift = gained / elapsed;
     if (std::abs(gained) <= 5 * median_error(robust_deviation(residuals(0, samples.size())), third))
       clock.drift = 0;

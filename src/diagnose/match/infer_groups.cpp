@@ -35,6 +35,7 @@ class GroupFinder {
   /// `peers` holds at most one channel a rank, by rank.
   void partition(std::map<int, const Channel*> peers, bool batches) {
     std::vector<const Channel*> leaders;
+    leaders.reserve(peers.size());
     for (const auto& entry : peers) leaders.push_back(entry.second);
     std::ranges::stable_sort(leaders, std::greater(), &Channel::size);
     for (const Channel* leader : leaders) {

@@ -176,7 +176,8 @@ const char* Members::split(const char* at) {
 
 std::span<const RawMember> Members::of(RawValue object) {
   if (object.first != '{') return {};
-  if (split(object.text.data()) != object.text.data() + object.text.size()) throw MalformedJson();
+  const char* const start = object.text.data();
+  if (split(start) != start + object.text.size()) throw MalformedJson();
   return list();
 }
 

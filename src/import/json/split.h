@@ -55,7 +55,7 @@ RawValue search_member(RawValue object, std::string_view key);
 /// Inlines to a comparison or two, where that of string views is a call.
 template <std::size_t Size>
 [[gnu::always_inline]] inline bool is_text(std::string_view text, const char (&literal)[Size]) {
-  return text.size() == Size - 1 && __builtin_memcmp(text.data(), literal, Size - 1) == 0;
+  return text.size() == Size - 1 && __builtin_memcmp(&text[0], literal, Size - 1) == 0;
 }
 
 /// Visits nothing unless the value is an array. Throws MalformedJson.

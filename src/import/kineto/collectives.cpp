@@ -129,6 +129,7 @@ void CollectiveParts::group_work_by_thread(RankInfo& info, const std::vector<std
     if (!is_point_to_point(work.operation)) group_of.emplace(thread_ids[work.lane], kNoGroup);
   }
   std::vector<std::int64_t> ids;
+  ids.reserve(group_of.size());
   for (const auto& entry : group_of) ids.push_back(entry.first);
   const std::size_t named =
       std::ranges::count_if(info.groups, [](const Group& group) { return !group.name.empty(); });

@@ -36,7 +36,7 @@ template <typename Visit>
 void for_each_element(Element list, Visit visit) {
   simdjson::dom::array array;
   if (list.get(array) != simdjson::SUCCESS) return;
-  for (simdjson::dom::element item : array) visit(Element(std::move(item)));
+  for (const simdjson::dom::element item : array) visit(Element(simdjson::dom::element(item)));
 }
 
 void read_distributed_info(Element distributed, RankInfo& info) {

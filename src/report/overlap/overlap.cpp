@@ -55,8 +55,9 @@ void write_spread(JsonWriter& json, std::string_view name, const std::optional<R
 std::string overlap_text(const Analysis& analysis) {
   const OverlapComparison comparison = compare_overlap(analysis);
   if (comparison.modes.empty()) return {};
-  std::string text = fmt::format("Communication by parallel mode ({}, mean of the ranks, waiting included):\n",
-                                 comparison.per_step ? "a step" : "whole capture");
+  std::string text =
+      fmt::format("Communication by parallel mode ({}, mean of the ranks, waiting included):\n",
+                  comparison.per_step ? "a step" : "whole capture");
   const std::size_t shown = std::min(comparison.modes.size(), kModesShown);
   for (const ModeComparison& mode : std::span(comparison.modes).first(shown)) {
     text += fmt::format("  {:<14} {:>8} in all, {:>4} hidden by compute, {:>8} exposed ({} of the {})\n",
@@ -101,13 +102,15 @@ void overlap_tables(const Analysis& analysis, Database& database, std::size_t st
     for (const ModeOverlap& mode : rank.overlap.totals) {
       const std::string name = valid_utf8(mode.mode);
       if (rank.steps.empty())
-        insert.run(rank.rank(), std::nullopt, std::nullopt, name, mode.total, mode.overlapped(), mode.exposed);
+        insert.run(rank.rank(), std::nullopt, std::nullopt, name, mode.total, mode.overlapped(),
+                   mode.exposed);
       for_each_step_row(rank.steps, steps_in_row, [&](std::size_t first, std::size_t end) {
         StepOverlap sum;
         for (const StepOverlap step : std::span(mode.steps).subspan(first, end - first))
           sum = {sum.total + step.total, sum.exposed + step.exposed};
         if (sum.total == 0) return;
-        insert.run(rank.rank(), rank.steps[first].number, end - first, name, sum.total, sum.total - sum.exposed, sum.exposed);
+        insert.run(rank.rank(), rank.steps[first].number, end - first, name, sum.total,
+                   sum.total - sum.exposed, sum.exposed);
       });
     }
   }

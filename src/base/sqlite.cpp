@@ -81,7 +81,7 @@ Database Database::open_read_only(const std::filesystem::path& path) {
   // Only an immutable file is read without creating -wal and -shm files; one that has a writer must be
   // locked.
   Database database(file_uri(path) + (has_live_journal(path) ? "" : "?immutable=1"), SQLITE_OPEN_READONLY);
-  // A view in a table's place could run for ever.
+  // A view in a table's place could run for ever, so views count as missing.
   sqlite3_db_config(database.handle(), SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
   return database;
 }
@@ -105,7 +105,7 @@ Statement Database::prepare(std::string_view sql) {
 }
 
 bool Database::has_table(std::string_view table) {
-  return prepare("SELECT 1 FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE")
+  return prepare("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE")
       .bind(table)
       .next();
 }

@@ -1,6 +1,6 @@
 #include "cli/compare.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <memory>
 

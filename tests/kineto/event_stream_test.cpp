@@ -121,6 +121,16 @@ TEST(EventStream, GarbageCostsOnlyTheEventsThatItTouches) {
   EXPECT_GE(outcome.lost + outcome.repaired, 1);
 }
 
+TEST(EventStream, AHoleDoesNotJoinTheHalvesOfTwoEvents) {
+  for (const std::string before : {R"({"name": "b)", R"({"name": "b", "ts": 1)"}) {
+    NameCollector collector;
+    const std::string text =
+        R"([{"name": "a"}, )" + before + std::string(4096, '\0') + R"(c", "dur": 2}, {"name": "d"}])";
+    EXPECT_EQ(stream_events(*open_memory(text), collector, 512).lost, 1);
+    EXPECT_EQ(collector.names, (std::vector<std::string>{"a", "d"}));
+  }
+}
+
 TEST(EventStream, RefusesAnEndlessEventAndPassesOverEndlessNesting) {
   NameCollector collector;
   EXPECT_THROW(stream_events(*open_memory(R"([{"name": ")" + std::string(kLargestEvent, 'x')), collector),

@@ -52,7 +52,7 @@ class EventStream {
 
   void fill() {
     const std::size_t kept = end_ - begin_;
-    if (kept >= kLargestEvent) {
+    if (kept + passed_over_ >= kLargestEvent) {
       throw Error(
           fmt::format("an event or the metadata is larger than {} MiB; the rest of the file is left out",
                       kLargestEvent >> 20));
@@ -171,11 +171,14 @@ class EventStream {
       if (const std::size_t opener = next_object(text, brace); opener != kNowhere) {
         begin_ += opener;
         seeking_ = false;
+        passed_over_ = 0;
         return true;
       }
     }
     constexpr std::size_t kLongestBoundary = 256;
-    if (text.size() > kLongestBoundary) begin_ = end_ - kLongestBoundary;
+    const std::size_t count = text.size() - std::min(text.size(), kLongestBoundary);
+    begin_ += count;
+    passed_over_ += count;
     return false;
   }
 
@@ -207,6 +210,7 @@ class EventStream {
   bool array_closed_ = false;
   /// The text at begin_ is no event, and the next one is being looked for.
   bool seeking_ = false;
+  std::size_t passed_over_ = 0;
 };
 
 }  // namespace

@@ -92,6 +92,7 @@ class Mender {
     const std::size_t end = std::min(text_.find_first_of(",}]\n", position_), text_.size());
     if (at(end) == kEnd && !last_) return false;
     const std::string_view word = trim(text_.substr(position_, end - position_));
+    if (word.find('\0') != std::string_view::npos) return false;
     position_ = end;
     if (is_json_scalar(word)) {
       out_ += word;
@@ -152,7 +153,8 @@ class Mender {
     bool ascii = true;
     for (++position_;; ++position_) {
       const int c = at(position_);
-      if (c == kEnd) return false;
+      // No writer leaves NULs: they are a hole in the file, and what follows belongs to another event.
+      if (c == kEnd || c == 0) return false;
       if (c == '"' && ends_string(position_, place)) break;
       if (const std::size_t length = c == '\\' ? escape_length(position_, place) : 0) {
         out_ += text_.substr(position_, length);
@@ -177,7 +179,9 @@ class Mender {
       return;
     }
     changed_ = true;
-    out_ += fmt::format("\\u{:04x}", static_cast<int>(c));
+    // An escape is six times as long, so megabytes of garbage are cut short.
+    constexpr std::size_t kLongestWithEscapes = 16 << 20;
+    if (out_.size() < kLongestWithEscapes) out_ += fmt::format("\\u{:04x}", static_cast<int>(c));
   }
 
   std::string_view text_;

@@ -1,6 +1,6 @@
 #include "report/compare/run_profile.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #include "report/timeline/rank_view.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "report/timeline/trace_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

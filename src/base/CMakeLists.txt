@@ -1,1 +1,1 @@
-laggard_library(base fmt::fmt SQLite::SQLite3 Threads::Threads ${ISAL_LIBRARY})
+laggard_library(base fmt::fmt SQLite3::SQLite3 Threads::Threads ${ISAL_LIBRARY})

@@ -1,4 +1,3 @@
 add_executable(monitor_memory monitor_memory.cpp)
 laggard_configure(monitor_memory)
 target_link_libraries(monitor_memory PRIVATE laggard_monitor)
-set_target_properties(monitor_memory PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)

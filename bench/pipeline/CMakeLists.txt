@@ -1,4 +1,3 @@
 add_executable(meter_cost meter_cost.cpp)
 laggard_configure(meter_cost)
 target_link_libraries(meter_cost PRIVATE laggard_pipeline benchmark::benchmark)
-set_target_properties(meter_cost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)

@@ -1,4 +1,3 @@
 add_executable(record_bench record_bench.cpp)
 laggard_configure(record_bench)
 target_link_libraries(record_bench PRIVATE laggard_record laggard_import_recording benchmark::benchmark_main)
-set_target_properties(record_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)

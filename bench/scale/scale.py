@@ -16,8 +16,8 @@ SIZES = [(512, 1000, 1), (4096, 1000, 1), (512, 10, 200), (4096, 10, 200)]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=Path, default=Path("build/bin"), help="holds laggard and make_run")
-    programs = parser.parse_args().bin
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    build = parser.parse_args().build
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
 
     print("| ranks | steps | collectives a step | CPU s | peak MiB | CPU s of sha256sum | finding |")
@@ -25,8 +25,10 @@ def main() -> None:
     for ranks, steps, collectives in SIZES:
         with tempfile.TemporaryDirectory() as scratch:
             run, report = Path(scratch, "run"), Path(scratch, "report")
-            subprocess.run([programs / "make_run", run, str(ranks), str(steps), str(collectives)], check=True)
-            ours = measure(programs / "laggard", "analyze", run, "-o", report)
+            subprocess.run(
+                [build / "bench/bin/make_run", run, str(ranks), str(steps), str(collectives)], check=True
+            )
+            ours = measure(build / "bin/laggard", "analyze", run, "-o", report)
             reading = measure("sha256sum", *run.iterdir())
             findings = json.loads((report / "summary.json").read_text())["findings"]
         found = "; ".join(f"{finding['cause']}, ranks {finding['ranks']}" for finding in findings)

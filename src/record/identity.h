@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/launchers.h"
+
 namespace laggard {
 
 /// Who this process is. A number that the environment does not give is -1.
@@ -30,25 +32,18 @@ inline int environment_number(const char* name) {
   return static_cast<int>(value);
 }
 
-/// All three numbers come from one launcher, the innermost: torchrun under srun also sees Slurm's variables.
+/// All three numbers come from one launcher, the innermost.
 inline Identity read_identity() {
-  static constexpr const char* kLaunchers[][3] = {
-      {"LAGGARD_RANK", "LOCAL_RANK", "LAGGARD_WORLD_SIZE"},
-      {"RANK", "LOCAL_RANK", "WORLD_SIZE"},
-      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE"},
-      {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_SIZE"},
-      {"PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE"},
-      {"SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"},
-      {"PMIX_RANK", "PMIX_LOCAL_RANK", "PMIX_SIZE"},
-  };
   Identity identity;
-  for (const auto& [rank, local_rank, world_size] : kLaunchers) {
-    identity.rank = environment_number(rank);
-    if (identity.rank < 0) continue;
-    identity.local_rank = environment_number(local_rank);
-    identity.world_size = environment_number(world_size);
-    break;
-  }
+  const auto take = [&](const Launcher& launcher) {
+    if (identity.rank >= 0) return;
+    identity.rank = environment_number(launcher.rank);
+    if (identity.rank < 0) return;
+    identity.local_rank = environment_number(launcher.local_rank);
+    identity.world_size = environment_number(launcher.world_size);
+  };
+  take({"LAGGARD_RANK", "LOCAL_RANK", "LAGGARD_WORLD_SIZE"});
+  for (const Launcher& launcher : kLaunchers) take(launcher);
   // Not SLURMD_NODENAME: mpirun copies the first node's value to the others.
   const char* host = std::getenv("LAGGARD_HOST");
   if (host != nullptr && *host != '\0') {

@@ -69,6 +69,19 @@ def test_the_slow_rank_is_found(cli, tmp_path, form, cause):
         assert "Backward (30 ms against 15 ms)" in result["findings"][0]["evidence"]
 
 
+def test_a_pause_is_named_from_the_table_of_collections(cli, tmp_path):
+    ranks = simulate(load=lambda rank: 15 * MS if rank == 2 else MS // 2)
+    pauses = [(start + MS // 2, end) for start, end in ranks[2].loads]
+    ranks[2].loads = [(start, start + MS // 2) for start, _ in ranks[2].loads]
+    path = write_cluster(tmp_path / "in", ranks)[2]
+    execute(path, "CREATE TABLE GC_RECORD (startNs INTEGER, endNs INTEGER, globalTid INTEGER)")
+    for start, end in pauses:
+        execute(path, f"INSERT INTO GC_RECORD VALUES ({start}, {end}, 7)")
+    (finding,) = cli.analyze(tmp_path / "in")["findings"]
+    assert (finding["cause"], finding["ranks"]) == ("host", [2])
+    assert "garbage collection" in finding["headline"] + finding["evidence"]
+
+
 @pytest.mark.parametrize("form", ["database", "kineto"])
 def test_a_communication_finding_names_the_mode_and_the_gain(cli, tmp_path, form):
     result = cli.analyze(write(form, tmp_path / "in", simulate(transfer=lambda _: 45 * MS)))

@@ -6,21 +6,13 @@
 #include <algorithm>
 #include <set>
 
+#include "base/launchers.h"
 #include "base/text.h"
 #include "monitor/collect/kernel_file.h"
 #include "monitor/collect/owner.h"
 
 namespace laggard::monitor {
 namespace {
-
-/// The innermost launcher first, as in record/identity.h.
-constexpr std::pair<const char*, const char*> kRankVariables[] = {
-    {"RANK", "WORLD_SIZE"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},
-    {"SLURM_PROCID", "SLURM_NTASKS"},
-    {"PMIX_RANK", "PMIX_SIZE"}};
 
 struct Candidate {
   Target target;
@@ -50,12 +42,12 @@ Candidate inspect(const Trainer& trainer, const std::filesystem::path& proc) {
   const std::string_view folder = environment["KINETO_ONDEMAND_TRACE_DIR"];
   Candidate candidate{{.trainer = trainer, .trace_folder = folder.empty() ? "/tmp" : std::string(folder)},
                       ancestors_of(trainer.pid, proc)};
-  for (const auto& [rank_name, size_name] : kRankVariables) {
-    const auto rank = to_number<int>(environment[rank_name]);
+  for (const Launcher& launcher : kLaunchers) {
+    const auto rank = to_number<int>(environment[launcher.rank]);
     if (!rank || *rank < 0) continue;
     candidate.target.rank = *rank;
-    candidate.target.world_size = to_number<int>(environment[size_name]);
-    candidate.rank_variable = rank_name;
+    candidate.target.world_size = to_number<int>(environment[launcher.world_size]);
+    candidate.rank_variable = launcher.rank;
     break;
   }
   return candidate;

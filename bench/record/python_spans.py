@@ -1,6 +1,7 @@
 """The cost of a span from Python, beside an empty `with` and torch's own mark with no profiler running."""
 
 import contextlib
+import statistics
 import tempfile
 import time
 import timeit
@@ -9,6 +10,7 @@ import laggard
 import torch
 
 CALLS = 20_000
+ROUNDS = 31
 STATEMENTS = {
     "laggard.span": "with laggard.span('decode'): pass",
     "laggard.span with a value": "with laggard.span('decode', size=3): pass",
@@ -23,10 +25,12 @@ def main() -> None:
     scope = names | {"decorated": laggard.span("decode")(lambda: None)}
     with tempfile.TemporaryDirectory() as folder:
         laggard.start_recording(folder)
-        for name, statement in STATEMENTS.items():
-            times = timeit.repeat(statement, timer=time.thread_time, number=CALLS, repeat=9, globals=scope)
-            print(f"{name:32} {sorted(times)[4] / CALLS * 1e9:6.0f} ns")
+        timers = [timeit.Timer(it, timer=time.thread_time, globals=scope) for it in STATEMENTS.values()]
+        # In turns, so that a change in the machine's load touches all alike.
+        rounds = [[timer.timeit(CALLS) for timer in timers] for _ in range(ROUNDS)]
         laggard.stop_recording()
+    for name, times in zip(STATEMENTS, zip(*rounds, strict=True), strict=True):
+        print(f"{name:32} {statistics.median(times) / CALLS * 1e9:6.0f} ns")
 
 
 if __name__ == "__main__":

@@ -53,6 +53,21 @@ TEST(Matching, ProfilersThatStartedAtDifferentStepsAreLinedUp) {
   expect_true_clocks(std::move(recording));
 }
 
+TEST(Matching, AChanceLikenessDoesNotOverruleStepNumbers) {
+  // Other pipeline stages end their steps at loosely related times, and in this job a wrong shift fits best.
+  const Analysis analysis = analyse(simulate({.tensor = 2,
+                                              .data = 8,
+                                              .pipeline = 4,
+                                              .steps = 20,
+                                              .ranks_a_host = 4,
+                                              .device = false,
+                                              .noise = 0.06,
+                                              .seed = 416}));
+  for (const RankSummary& rank : analysis.capture.ranks)
+    EXPECT_EQ(rank.steps.front().number, 10) << rank.rank();
+  EXPECT_TRUE(analysis.findings.empty());
+}
+
 TEST(Matching, CapturesWithoutStepsAreLinedUp) {
   Recording recording = simulate({.ranks_a_host = 1, .named = false});
   start_capture_at(recording.ranks[1], 2);

@@ -48,7 +48,9 @@ void align_steps(Analysis& analysis) {
     const std::int64_t by_clock = shift_by_clock(ours, theirs);
     if (by_number == by_clock) continue;
     const bool counted = rank.steps_derived || reference->steps_derived;
-    const std::int64_t change = find_shift(ours, theirs, counted ? by_clock : by_number) - by_number;
+    const std::int64_t shift =
+        counted ? find_shift(ours, theirs, by_clock) : find_shift(ours, theirs, by_number, kBeatsStepNumbers);
+    const std::int64_t change = shift - by_number;
     for (StepSummary& step : rank.steps) step.number += change;
     if (change != 0 && !counted) renumbered.push_back(rank.rank());
   }

@@ -13,8 +13,6 @@ namespace {
 constexpr std::int64_t kFewestIntervals = 6;
 constexpr std::int64_t kMostIntervals = 128;
 constexpr std::int64_t kShiftsEachWay = 8;
-/// Another shift must fit this many times better than the presumed one.
-constexpr double kClearlyBetter = 2.5;
 
 /// How much the intervals between moments differ under a shift; infinite if too few overlap.
 double misfit(std::span<const Nanos> ours, std::span<const Nanos> theirs, std::int64_t shift) {
@@ -43,10 +41,11 @@ std::int64_t shift_by_clock(std::span<const Nanos> ours, std::span<const Nanos> 
   return swapped ? earlier.begin() - nearest : nearest - earlier.begin();
 }
 
-std::int64_t find_shift(std::span<const Nanos> ours, std::span<const Nanos> theirs, std::int64_t presumed) {
+std::int64_t find_shift(std::span<const Nanos> ours, std::span<const Nanos> theirs, std::int64_t presumed,
+                        double margin) {
   const double presumed_misfit = misfit(ours, theirs, presumed);
   std::int64_t best = presumed;
-  double best_misfit = presumed_misfit / kClearlyBetter;
+  double best_misfit = presumed_misfit / margin;
   std::vector<double> all;
   for (const std::int64_t centre : {shift_by_clock(ours, theirs), std::int64_t{0}}) {
     for (std::int64_t shift = centre - kShiftsEachWay; shift <= centre + kShiftsEachWay; ++shift) {
@@ -56,7 +55,7 @@ std::int64_t find_shift(std::span<const Nanos> ours, std::span<const Nanos> thei
     }
   }
   // The best of many wrong shifts can beat the presumed one by chance, but not the typical one as well.
-  return !all.empty() && best_misfit * kClearlyBetter < median(all) ? best : presumed;
+  return !all.empty() && best_misfit * margin < median(all) ? best : presumed;
 }
 
 }  // namespace laggard

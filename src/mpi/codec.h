@@ -108,7 +108,9 @@ T take(std::string_view& in) {
 
 template <typename T>
 void take(std::string_view& in, T& value) {
-  if constexpr (is_flat<T>()) {
+  if constexpr (std::is_same_v<T, bool>) {
+    value = take<unsigned char>(in) != 0;
+  } else if constexpr (is_flat<T>()) {
     take_bytes(in, &value, sizeof value);
   } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
     value = take<std::string>(in);

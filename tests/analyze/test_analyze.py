@@ -150,6 +150,14 @@ def test_an_operation_table_goes_through_the_same_engine(cli):
     assert result["findings"][0]["lost_fraction"] == pytest.approx(1 / 2.05, abs=1e-3)
 
 
+@pytest.mark.parametrize("column", ["dp_rank", "stage", "rank", "step", "optype", "start_ts", "duration"])
+def test_an_operation_table_names_a_missing_column_or_cell(cli, column):
+    row = {"dp_rank": "0", "stage": "0", "rank": "0", "step": "0", "optype": "gc", "start_ts": "0", "duration": "1"}
+    for cells in (row | {column: ""}, {name: cell for name, cell in row.items() if name != column}):
+        (cli.folder / "ops.csv").write_text(",".join(cells) + "\n" + ",".join(cells.values()) + "\n")
+        assert column in cli.run("analyze", "ops.csv", status=2).stderr
+
+
 def test_a_full_disk_leaves_the_earlier_report_whole(cli, traces):
     cli.analyze(traces)
     before = digests(cli.folder / "report")

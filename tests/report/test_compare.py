@@ -59,6 +59,8 @@ def test_unusable_reports_are_named(cli, jobs):
     assert "absent" in cli.run("compare", "absent", "fixed", status=2).stderr
     cli.run("analyze", "slow", "-o", "earlier")
     with contextlib.closing(sqlite3.connect(cli.folder / "earlier/laggard.db")) as database:
+        database.executescript(f"UPDATE steps SET step_count = {2**63 - 1} WHERE rowid = 1")
+        assert "earlier/laggard.db: " in cli.run("compare", "earlier", "fixed", status=2).stderr
         database.execute("PRAGMA user_version = 99")
     assert "earlier/laggard.db: a newer Laggard" in cli.run("compare", "earlier", "fixed", status=2).stderr
     (cli.folder / "earlier/laggard.db").write_text("damaged" * 100)

@@ -52,6 +52,7 @@ OperationTable read_rows(ByteSource& source, std::vector<std::string>& warnings)
         csv.reject(column, "is not a number of seconds within a step");
       return value;
     };
+    if (csv.missing(type)) csv.reject(type, "names no operation");
     const Nanos begin = time(start);
     const Row row{csv.integer(step, 0, INT32_MAX),
                   {begin, begin + std::max<Nanos>(0, time(duration))},
@@ -164,7 +165,9 @@ class WorkerBuilder {
 };
 
 std::optional<Claim> claim_operation_table(const InputFile& /*file*/, std::string_view head) {
-  return has_csv_header(head, {"optype", "start_ts"}) ? std::optional(Claim{}) : std::nullopt;
+  // Any two of its own columns will do, so that the reader can name one that is missing.
+  const bool recognised = has_csv_header(head, {"optype", "start_ts|dp_rank"}) || has_csv_header(head, {"dp_rank", "start_ts"});
+  return recognised ? std::optional(Claim{}) : std::nullopt;
 }
 
 void read_operation_file(const InputFile& /*file*/, ImportContext& context) {

@@ -33,7 +33,8 @@ void read_step_series(Database& database, RunProfile& run) {
   while (query.next()) {
     run.step_times.push_back(query.real(0));
     if (query.integer(2) != 0) run.samples.push_back(query.real(1) * static_cast<double>(run.ranks.size()));
-    run.steps += query.integer(3);
+    if (query.integer(3) < 1 || __builtin_add_overflow(run.steps, query.integer(3), &run.steps))
+      throw Error("its table of steps is damaged: a step_count is impossible");
   }
   if (run.samples.size() != run.step_times.size()) run.samples.clear();
 }

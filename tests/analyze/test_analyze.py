@@ -152,7 +152,15 @@ def test_an_operation_table_goes_through_the_same_engine(cli):
 
 @pytest.mark.parametrize("column", ["dp_rank", "stage", "rank", "step", "optype", "start_ts", "duration"])
 def test_an_operation_table_names_a_missing_column_or_cell(cli, column):
-    row = {"dp_rank": "0", "stage": "0", "rank": "0", "step": "0", "optype": "gc", "start_ts": "0", "duration": "1"}
+    row = {
+        "dp_rank": "0",
+        "stage": "0",
+        "rank": "0",
+        "step": "0",
+        "optype": "gc",
+        "start_ts": "0",
+        "duration": "1",
+    }
     for cells in (row | {column: ""}, {name: cell for name, cell in row.items() if name != column}):
         (cli.folder / "ops.csv").write_text(",".join(cells) + "\n" + ",".join(cells.values()) + "\n")
         assert column in cli.run("analyze", "ops.csv", status=2).stderr

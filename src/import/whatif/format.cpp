@@ -166,7 +166,8 @@ class WorkerBuilder {
 
 std::optional<Claim> claim_operation_table(const InputFile& /*file*/, std::string_view head) {
   // Any two of its own columns will do, so that the reader can name one that is missing.
-  const bool recognised = has_csv_header(head, {"optype", "start_ts|dp_rank"}) || has_csv_header(head, {"dp_rank", "start_ts"});
+  const bool recognised =
+      has_csv_header(head, {"optype", "start_ts|dp_rank"}) || has_csv_header(head, {"dp_rank", "start_ts"});
   return recognised ? std::optional(Claim{}) : std::nullopt;
 }
 

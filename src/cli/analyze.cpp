@@ -68,7 +68,7 @@ void publish(const Analysis& analysis, const AnalyzeRequest& request) {
 Command analyze_command() {
   const auto request = std::make_shared<AnalyzeRequest>();
   return {.name = "analyze",
-          .summary = "Say which ranks are slow, why, since when and at what cost.",
+          .summary = "Say which ranks are slow, why, since when and at what cost",
           .options = analyze_options(*request),
           .examples = {"laggard analyze traces/", "laggard analyze run1/ iostat.json -o report --json"},
           .run = [request] {

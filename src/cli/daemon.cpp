@@ -76,7 +76,7 @@ Command daemon_command() {
   monitor::Settings& settings = options->settings;
   return {
       .name = "daemon",
-      .summary = "Monitor this node: CPUs, disks, links, GPUs, and the jobs that use them.",
+      .summary = "Monitor this node: CPUs, disks, links, GPUs, and the jobs that use them",
       .options =
           {
               {"ACTION", &options->action, "status or boost, to ask the running daemon; none starts one"},

@@ -85,7 +85,7 @@ Command trace_command() {
   const auto options = std::make_shared<TraceOptions>();
   monitor::TraceRequest& request = options->request;
   return {.name = "trace",
-          .summary = "Trace and analyse a running PyTorch job that was started with KINETO_USE_DAEMON=1.",
+          .summary = "Trace and analyse a running PyTorch job that was started with KINETO_USE_DAEMON=1",
           .options =
               {
                   {"--job", &request.selection.job, "The Slurm job (default: SLURM_JOB_ID, or your only job)",

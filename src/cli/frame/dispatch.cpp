@@ -127,7 +127,7 @@ std::string overview(const std::string& program, const std::vector<Command>& com
 Command completion_command(const std::string& program, const std::vector<Command>& commands) {
   const auto shell = std::make_shared<std::string>();
   return {.name = "completion",
-          .summary = "Print a shell's completion script.",
+          .summary = "Print a shell's completion script",
           .options = {{"SHELL", shell.get(), "bash, zsh or fish", "", true}},
           .examples = {fmt::format("source <({} completion bash)", program)},
           .run = [shell, &program, &commands] {

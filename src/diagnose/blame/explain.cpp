@@ -102,6 +102,10 @@ void explain_compute(const StepTable& table, const Suspect& suspect, Finding& fi
             : "check the processor that it computes on: throttling, pinning, thread count and other "
               "processes.";
     if (!same) finding.advice += " If that is fine, compare its batch sizes.";
+  } else if (difference.sentence.empty()) {
+    finding.advice =
+        "compare its batch sizes with another rank's, and check its device for throttling or other "
+        "processes. A profiler trace would name the slower calls.";
   } else {
     finding.advice =
         "compare what the slower calls are given on this rank, and check its device for throttling or other "

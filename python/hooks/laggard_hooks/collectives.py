@@ -2,7 +2,6 @@
 
 import time
 import weakref
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,8 +16,6 @@ from .safety import guarded
 
 # From these files torch calls C++ that launches collectives and waits for them, out of Python's sight.
 _WAITS_UNSEEN = ("torch/nn/parallel/distributed.py", "torch/distributed/utils.py")
-# The caller when a node of the autograd graph launches. On a device's own thread there is none.
-_ENGINE = "torch/autograd/graph.py"
 _MOST_REMEMBERED = 4096
 _engine: Any = torch.autograd.Variable._execution_engine
 
@@ -29,8 +26,6 @@ class _Launch:
     operation: int
     blocking: bool
     on_device: bool
-    # DDP waits for its buckets in C++, so nothing need be kept to recognise that wait.
-    is_bucket: bool
     arrival: Mark | None = None
     interrupted_activity: int | None = None
     # Set if nothing tells its end but the return of a wait for it.
@@ -60,7 +55,7 @@ class _State:
     uses_ddp: bool = False
     watched_task: int = -1
     drained_task: int | None = None
-    callbacks: deque[weakref.ref[Any]] = field(default_factory=lambda: deque(maxlen=_MOST_REMEMBERED))
+    callbacks: weakref.WeakSet[Any] = field(default_factory=weakref.WeakSet)
 
 
 _state = _State()
@@ -72,22 +67,10 @@ def _tensors(argument: Any) -> list[Any]:
     return argument[0] if argument and isinstance(argument[0], list) else argument
 
 
-def _survey(buffers: tuple[Any, ...]) -> tuple[Any, int]:
-    """The first tensor, and the bytes of the largest buffer."""
-    first, largest = None, 0
-    for buffer in buffers:
-        size = 0
-        for tensor in _tensors(buffer):
-            if first is None:
-                first = tensor
-            size += tensor.numel() * tensor.itemsize
-        largest = max(largest, size)
-    return first, largest
-
-
 @guarded
 def before_launch(signature: Signature, args: tuple[Any, ...], caller: str) -> _Launch | None:
-    first, size = _survey(args[: signature.group])
+    buffers = [_tensors(argument) for argument in args[: signature.group]]
+    first = next((tensors[0] for tensors in buffers if tensors), None)
     if first is None or first.is_meta or type(first).__name__ == "FakeTensor":
         return None
     group = groups.find(args[signature.group])
@@ -113,17 +96,16 @@ def before_launch(signature: Signature, args: tuple[Any, ...], caller: str) -> _
     from_ddp = caller.endswith(_WAITS_UNSEEN)
     _state.uses_ddp |= from_ddp
     blocking = synchronous or (from_ddp and not loop.in_backward)
+    size = max(sum(tensor.numel() * tensor.element_size() for tensor in tensors) for tensors in buffers)
     flags = (abi.BLOCKING if blocking else 0) | (abi.ON_DEVICE if on_device else 0)
     size = 0 if signature.operation == abi.BARRIER else size
     ticket = abi.collective_begin(group.ticket, signature.operation, sequence, size, peer, flags)
-    from_engine = loop.in_backward and (not caller or caller.endswith(_ENGINE))
-    is_bucket = from_engine and _state.uses_ddp and signature.operation == abi.ALL_REDUCE
-    launch = _Launch(ticket, signature.operation, blocking, on_device, is_bucket)
+    launch = _Launch(ticket, signature.operation, blocking, on_device)
     launch.ends_at_wait = not on_device and (channel is not None or (first.is_cuda and group.runs_on_device))
     if loop.device and on_device:
         launch.arrival, launch.interrupted_activity = loop.device.arrive(synchronous)
     if not blocking:
-        _remember(launch, [] if is_bucket else _tensors(args[0]))
+        _remember(launch, buffers[0])
     return launch
 
 
@@ -166,7 +148,7 @@ def after_launch(launch: _Launch, result: Any) -> None:
         abi.collective_end(launch.ticket)
     elif not launch.ends_at_wait:
         launch.ends_at_wait = not _on_completion(work, _Completion(launch.ticket))
-    if work is not None and not launch.is_bucket and (launch.ends_at_wait or not launch.blocking):
+    if work is not None and (launch.ends_at_wait or not launch.blocking):
         _state.by_work[work] = launch
         _state.latest_work = work
 
@@ -205,7 +187,7 @@ class _Completion:
 
     def __init__(self, ticket: int) -> None:
         self.ticket = ticket
-        _state.callbacks.append(weakref.ref(self))
+        _state.callbacks.add(self)
 
     def __call__(self, future: Any) -> None:
         try:
@@ -268,7 +250,7 @@ def finish_callbacks() -> None:
     """A backend's thread that wants the GIL as its group or Python goes away would hang or abort."""
     _state.latest_work = None
     deadline = time.monotonic() + 1
-    while any(callback() for callback in list(_state.callbacks)) and time.monotonic() < deadline:
+    while _state.callbacks and time.monotonic() < deadline:
         time.sleep(0.001)
 
 

@@ -143,8 +143,11 @@ def test_a_measure_past_the_limit(cli):
     assert "lost 1 value of stage read" in complaints(cli, path)
 
 
-@pytest.mark.parametrize(("source", "table"), [("node/v1-history.db", "samples"), (None, "queue_stats")])
-def test_an_endless_view_in_the_place_of_a_table(cli, source, table):
+@pytest.mark.parametrize(
+    ("source", "table", "message"),
+    [("node/v1-history.db", "samples", "no such table"), (None, "queue_stats", "SPDL's tables are empty")],
+)
+def test_an_endless_view_in_the_place_of_a_table(cli, source, table, message):
     path = cli.folder / "input.db"
     if source:
         shutil.copy(cli.root / "tests/fixtures" / source, path)
@@ -154,4 +157,4 @@ def test_an_endless_view_in_the_place_of_a_table(cli, source, table):
             f"DROP TABLE IF EXISTS {table}; CREATE VIEW {table} ({columns}) AS "
             "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT n, n, n, n, n, n, n, n FROM r"
         )
-    assert "input.db: " in complaints(cli, path, 2)
+    assert f"input.db: {message}" in complaints(cli, path, 2)

@@ -60,7 +60,11 @@ def test_unusable_reports_are_named(cli, jobs):
     cli.run("analyze", "slow", "-o", "earlier")
     with contextlib.closing(sqlite3.connect(cli.folder / "earlier/laggard.db")) as database:
         database.executescript(f"UPDATE steps SET step_count = {2**63 - 1} WHERE rowid = 1")
-        assert "earlier/laggard.db: " in cli.run("compare", "earlier", "fixed", status=2).stderr
+        said = cli.run("compare", "earlier", "fixed", status=2).stderr
+        assert "earlier/laggard.db: integer overflow" in said
+        database.executescript("UPDATE steps SET step_count = 0")
+        said = cli.run("compare", "earlier", "fixed", status=2).stderr
+        assert "earlier/laggard.db: its table of steps is damaged" in said
         database.execute("PRAGMA user_version = 99")
     assert "earlier/laggard.db: a newer Laggard" in cli.run("compare", "earlier", "fixed", status=2).stderr
     (cli.folder / "earlier/laggard.db").write_text("damaged" * 100)
